@@ -113,6 +113,11 @@ impl Finding {
 
     /// The headline, then the evidence, `extra` rows and the fixes as a table.
     pub fn page_with(&self, extra: Vec<Vec<Row>>) -> Page {
+        self.page_for_causes(extra, &[])
+    }
+
+    /// Each of `of_causes` is the fix for one of several causes, and gets that cause's number.
+    pub fn page_for_causes(&self, extra: Vec<Vec<Row>>, of_causes: &[&Fix]) -> Page {
         let labelled = |label: &str, tone, text: &str| vec![Row::of(Tone::Dim, label), Row::of(tone, text)];
         let mut rows = Vec::new();
         for evidence in &self.evidence {
@@ -123,7 +128,12 @@ impl Finding {
         }
         rows.extend(extra);
         for (index, fix) in self.fix.iter().enumerate() {
-            rows.push(labelled(if index == 0 { "fix" } else { "or" }, Tone::Accent, fix.text()));
+            let label = match of_causes.iter().position(|of_cause| *of_cause == fix) {
+                Some(cause) => format!("fix {}", cause + 1),
+                None if index == 0 => "fix".to_owned(),
+                None => "or".to_owned(),
+            };
+            rows.push(labelled(&label, Tone::Accent, fix.text()));
         }
         let mut page = Page::from(self.headline());
         page.table(2, rows);

@@ -57,15 +57,15 @@ pub struct Candidate {
     pub check: String,
     /// It stands among the clue's fixes too.
     #[serde(skip)]
-    pub(super) fix: Option<Fix>,
+    pub fix: Fix,
     /// Its name in `causes.toml`, if it is from there.
     #[serde(skip)]
     pub(super) name: Option<&'static str>,
 }
 
 impl Candidate {
-    pub(super) fn new(cause: impl Into<String>, check: impl Into<String>) -> Self {
-        Self { cause: cause.into(), check: check.into(), fix: None, name: None }
+    pub(super) fn new(cause: impl Into<String>, check: impl Into<String>, fix: impl Into<Fix>) -> Self {
+        Self { cause: cause.into(), check: check.into(), fix: fix.into(), name: None }
     }
 }
 
@@ -119,11 +119,23 @@ impl Clue {
         self.fixes.insert(0, fix.into());
     }
 
+    /// Adds a cause that is less likely than those before it.
+    pub(super) fn suspect(
+        &mut self,
+        cause: impl Into<String>,
+        check: impl Into<String>,
+        fix: impl Into<Fix>,
+    ) {
+        let candidate = Candidate::new(cause, check, fix);
+        self.fixes.push(candidate.fix.clone());
+        self.candidates.push(candidate);
+    }
+
     /// Takes away a cause of `causes.toml` that the log refutes, with its fix.
     pub(super) fn rule_out(&mut self, name: &str) {
         if let Some(index) = self.candidates.iter().position(|candidate| candidate.name == Some(name)) {
             let refuted = self.candidates.remove(index);
-            self.fixes.retain(|fix| Some(fix) != refuted.fix.as_ref());
+            self.fixes.retain(|fix| *fix != refuted.fix);
         }
     }
 

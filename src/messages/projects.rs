@@ -212,12 +212,6 @@ impl Seen {
         name.or(self.module()).unwrap_or("the program").to_owned()
     }
 
-    /// The major release of CUDA to install for: the one that the log shows, else the commonest.
-    fn likely_major(&self) -> u32 {
-        let of_torch = self.torch_build().map(|build| build.major);
-        of_torch.or(self.driver_major()).unwrap_or(history::NEWEST.major - 1)
-    }
-
     pub(super) fn project_fix(&self, which: ProjectFix) -> Option<Fix> {
         let project = self.project()?;
         match which {
@@ -228,7 +222,7 @@ impl Seen {
                 None => self.newest_build(project),
             },
             ProjectFix::Libraries if self.is_windows() => None,
-            ProjectFix::Libraries => project.with_libraries(self.likely_major()),
+            ProjectFix::Libraries => project.with_libraries(self.major_to_install()),
             ProjectFix::Targets => Some(match self.gpu() {
                 Some(gpu) => format!("build it from clean with {}", project.target_setting(gpu)?).into(),
                 None => {
@@ -241,7 +235,7 @@ impl Seen {
 
     /// If the log names no GPU, the build is one that has the newest.
     fn newest_build(&self, project: &Project) -> Option<Fix> {
-        steps_for(&project.builds, self.likely_major(), self.gpu().or(Some(Arch::new(120))))
+        steps_for(&project.builds, self.major_to_install(), self.gpu().or(Some(Arch::new(120))))
     }
 }
 

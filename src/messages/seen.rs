@@ -9,7 +9,8 @@ use regex::Regex;
 use super::facts::{Facts, Topic};
 use super::pattern::Pattern;
 use super::table::{MESSAGES, Message, fix_from};
-use super::{Candidate, Cause, Clue, Expect, read};
+use super::{Cause, Clue, Expect, read};
+use crate::catalogue::Part;
 use crate::cuda::{Arch, Fix, Release, history, numbers, products};
 use crate::util::{regex, unique};
 
@@ -144,24 +145,25 @@ impl Seen {
         }
         clue.candidates = self.candidates();
         let of_project = message.project_fix.and_then(|which| self.project_fix(which));
-        // The entry's own fixes stand where the first cause that relies on them does.
-        let own_fix = |candidate: &Candidate| candidate.fix.clone();
-        let of_first_causes = clue.candidates.iter().map_while(own_fix);
-        let of_all_causes = clue.candidates.iter().filter_map(own_fix);
+        let of_causes = clue.candidates.iter().map(|candidate| candidate.fix.clone());
         let usual = message.windows_fix.as_ref().filter(|_| is_windows).unwrap_or(&message.fix);
         let usual = usual.iter().map(|fix| self.fill_fix(fix));
-        clue.fixes = unique(of_project.into_iter().chain(of_first_causes).chain(usual).chain(of_all_causes));
+        clue.fixes = unique(of_project.into_iter().chain(of_causes).chain(usual));
         clue.expects.extend(message.state.map(Expect::State));
         clue.is_of_the_program = message.of_the_program || is_windows;
         clue
     }
 
     pub(super) fn fill(&self, template: &str) -> String {
-        let value = |found: &regex::Captures| match &found[1] {
-            "who" => self.who(),
-            name => self.groups.get(name).cloned().unwrap_or(found[0].to_owned()),
+        // The packages that the tables name are no longer published for older releases.
+        let major = || self.major_to_install().max(history::NEWEST.major - 1);
+        let value = |found: &regex::Captures| match (&found[1], found.get(2)) {
+            ("who", _) => self.who(),
+            ("cuda", _) => major().to_string(),
+            ("wheel", Some(id)) => Part::named(id.as_str()).wheel(major()).unwrap_or_default(),
+            (name, _) => self.groups.get(name).cloned().unwrap_or(found[0].to_owned()),
         };
-        regex!(r"\{([a-z]+)\}").replace_all(template, value).into_owned()
+        regex!(r"\{([a-z]+)(?::([a-z]+))?\}").replace_all(template, value).into_owned()
     }
 
     pub(super) fn fill_fix(&self, template: &str) -> Fix {
@@ -218,6 +220,24 @@ impl Seen {
     /// The release with which PyTorch was built.
     pub(super) fn torch_build(&self) -> Option<Release> {
         self.on(Topic::TorchBuild, parse_release)
+    }
+
+    /// The major release of CUDA that the log shows to be installed.
+    pub(super) fn installed_major(&self) -> Option<u32> {
+        let in_paths = self.nearest(regex!(r"(?:/cuda-|CUDA[/\\]+v|nvidia/cu)(1[0-9])(?-u:\b)"));
+        let in_paths = in_paths.and_then(|major| major.parse().ok());
+        self.torch_build().or(self.toolkit()).map(|release| release.major).or(in_paths)
+    }
+
+    /// The major release of CUDA to install packages for: that of the packages in the log, else the driver's, else the
+    /// commonest. It is never one that the driver is too old for, or that has dropped the GPU.
+    pub(super) fn major_to_install(&self) -> u32 {
+        let suffix = regex!(r"(?:(?:jax|xla|cupy)[-_]cuda|[a-z][-_/]cu)(1[1-9])(?:x|_|(?-u:\b))");
+        let in_names = self.nearest(suffix).and_then(|major| major.parse().ok());
+        let shown = in_names.or(self.torch_build().map(|build| build.major)).or(self.driver_major());
+        let of_gpu = self.gpu().and_then(history::last_release_with).map(|release| release.major);
+        let limits = [self.driver_major(), of_gpu].into_iter().flatten();
+        limits.fold(shown.unwrap_or(history::NEWEST.major - 1), u32::min)
     }
 
     /// The target that a compiler was given.

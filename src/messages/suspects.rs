@@ -29,8 +29,7 @@ pub struct Suspect {
     cause: String,
     /// What tells it from the others.
     check: String,
-    /// Without one, the entry's own fixes cover it.
-    fix: Option<String>,
+    fix: String,
     windows_fix: Option<String>,
     /// Taken in place of `fix` if the project that failed has one of this kind.
     project_fix: Option<ProjectFix>,
@@ -78,11 +77,11 @@ impl Seen {
     fn candidate(&self, listed: &'static Listed) -> Candidate {
         let suspect = listed.suspect();
         let for_windows = suspect.windows_fix.as_ref().filter(|_| self.is_windows());
-        let usual = for_windows.or(suspect.fix.as_ref()).map(|fix| self.fill_fix(fix));
+        let usual = self.fill_fix(for_windows.unwrap_or(&suspect.fix));
         Candidate {
             cause: self.fill(&suspect.cause),
             check: self.fill(&suspect.check),
-            fix: suspect.project_fix.and_then(|which| self.project_fix(which)).or(usual),
+            fix: suspect.project_fix.and_then(|which| self.project_fix(which)).unwrap_or(usual),
             name: if let Listed::Shared(name) = listed { Some(name) } else { None },
         }
     }

@@ -45,7 +45,8 @@ pub fn fix_from(text: &str) -> Fix {
     text.strip_prefix("$ ").map_or_else(|| Fix::advice(text), Fix::command)
 }
 
-/// One entry. In its texts, `{name}` stands for the pattern's group of that name, and `{who}` for the project that failed.
+/// One entry. In its texts, `{name}` stands for the pattern's group of that name, `{who}` for the project that failed,
+/// `{cuda}` for the major release of CUDA to install for, and `{wheel:ptxas}` for that release's wheel of a part.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Message {

@@ -256,7 +256,8 @@ impl Cause {
     pub fn page(&self) -> Page {
         let repeats = (self.count > self.lines.len() as u64)
             .then(|| vec![Row::of(Tone::Dim, "seen"), format!("{} times", self.count).into()]);
-        self.finding.page_with(repeats.into_iter().collect())
+        let of_causes: Vec<_> = self.candidates.iter().map(|candidate| &candidate.fix).collect();
+        self.finding.page_for_causes(repeats.into_iter().collect(), &of_causes)
     }
 }
 

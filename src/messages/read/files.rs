@@ -4,7 +4,7 @@ use super::names::{Spelling, find, find_anywhere, identify};
 use crate::catalogue::{Form, Named, Part};
 use crate::cuda::{Code, Fix, history, numbers};
 use crate::messages::mention::is_only_a_warning;
-use crate::messages::{Candidate, Clue, Rank, Seen};
+use crate::messages::{Clue, Rank, Seen};
 use crate::util::regex;
 use crate::util::text::{join, quote};
 
@@ -82,19 +82,11 @@ fn about(seen: &Seen, word: &str) -> Option<Clue> {
     Some(clue)
 }
 
-/// The major release of CUDA that the log shows to be installed.
-fn installed_major(seen: &Seen) -> Option<u32> {
-    let in_paths = seen
-        .nearest(regex!(r"(?:/cuda-|CUDA[/\\]+v|nvidia/cu)(1[0-9])(?-u:\b)"))
-        .and_then(|major| major.parse().ok());
-    seen.torch_build().or(seen.toolkit()).map(|release| release.major).or(in_paths)
-}
-
 /// The major release of CUDA to install a part for: the one in its name, else the log's, else the commonest.
 fn wanted_major(seen: &Seen, named: &Named) -> u32 {
     let fits = |major: &u32| named.majors.is_empty() || named.majors.contains(major);
     let usual = Some(history::NEWEST.major - 1);
-    installed_major(seen)
+    seen.installed_major()
         .filter(fits)
         .or(usual.filter(fits))
         .or(named.majors.last().copied())
@@ -130,7 +122,8 @@ fn library(seen: &Seen, name: &str, named: &Named) -> Clue {
     }
 
     let project = seen.project();
-    let other_major = installed_major(seen)
+    let other_major = seen
+        .installed_major()
         .filter(|installed| !named.majors.is_empty() && !named.majors.contains(installed));
     if let Some(installed) = other_major {
         clue.note("the log", format!("shows CUDA {installed}"));
@@ -177,20 +170,21 @@ fn library(seen: &Seen, name: &str, named: &Named) -> Clue {
 
 fn on_windows(clue: &mut Clue, name: &str, named: &Named, release: &str) {
     let head = named.part.head();
-    clue.candidates.push(Candidate::new(
+    clue.suspect(
         "it is not installed, or its folder is not on PATH",
         format!("`where {name}` finds nothing"),
-    ));
+        format!("install {head}{release}, and put its bin folder on PATH; in Python, also pass it to os.add_dll_directory"),
+    );
     let needs = if head == Part::CUDNN {
         "cuBLAS of its CUDA release, or zlibwapi.dll for cuDNN 8"
     } else {
         "the Visual C++ runtime"
     };
-    clue.candidates.push(Candidate::new(
+    clue.suspect(
         format!("a DLL that it needs is missing, such as {needs}"),
         format!("`dumpbin /dependents` on {name} lists them"),
-    ));
-    clue.fix(format!("install {head}{release}, and put its bin folder on PATH; in Python, also pass it to os.add_dll_directory"));
+        "install what that list names, and put its folder on PATH",
+    );
 }
 
 /// Installs the wheel, and shows the loader where it is.
@@ -289,7 +283,7 @@ fn header(seen: &Seen, name: &str, part: Part) -> Clue {
     );
     let major = wanted_major(seen, &Named { part, version: None, majors: Vec::new() });
     let is_toolkits = head.entry().extra.is_some();
-    if head.id() == "cccl" && installed_major(seen).is_none_or(|major| major >= 13) {
+    if head.id() == "cccl" && seen.installed_major().is_none_or(|major| major >= 13) {
         clue.fix("with CUDA 13, add the toolkit's include/cccl to the include path: Thrust, CUB and libcu++ moved there");
     }
     let needs_newer_toolkit = ["nv/target", "cuda_bf16.h", "cuda_fp8.h", "cuda_fp4.h", "nvJitLink.h"]
@@ -346,7 +340,7 @@ fn for_linker(seen: &Seen, name: &str, part: Part) -> Clue {
         clue.note("note", "a toolkit's stub will do for linking, but never put it on LD_LIBRARY_PATH");
         clue.fix(Fix::command("export LIBRARY_PATH=\"${CUDA_HOME:-/usr/local/cuda}/lib64/stubs${LIBRARY_PATH:+:$LIBRARY_PATH}\""));
     } else if let Some(folder) = wheel_folder
-        && let Some(soname) = part.soname(installed_major(seen).unwrap_or(history::NEWEST.major))
+        && let Some(soname) = part.soname(seen.installed_major().unwrap_or(history::NEWEST.major))
     {
         clue.note(
             "cause",

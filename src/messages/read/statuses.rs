@@ -1,6 +1,7 @@
 //! The statuses that CUDA's libraries return.
 
-use crate::cuda::{Arch, history, numbers};
+use crate::cuda::{Arch, numbers};
+use crate::messages::projects::ProjectFix;
 use crate::messages::{Candidate, Clue, Seen};
 use crate::util::regex;
 
@@ -52,10 +53,7 @@ pub fn numbered(seen: &Seen) -> Option<Clue> {
 
 /// Adds the command that gives the framework in the log the libraries that it was built with.
 pub fn own_libraries(seen: &Seen, mut clue: Clue) -> Clue {
-    let major = seen.torch_build().map_or(history::NEWEST.major - 1, |build| build.major);
-    if !seen.is_windows()
-        && let Some(fix) = seen.project().and_then(|project| project.with_libraries(major))
-    {
+    if let Some(fix) = seen.project_fix(ProjectFix::Libraries) {
         clue.fix(format!("get the libraries that it was built with: {fix}"));
     }
     clue
@@ -72,8 +70,9 @@ pub fn nccl_internal(seen: &Seen, mut clue: Clue) -> Clue {
     let is_very_old = *arch == FIRST_NCCL[0].0;
     if seen.gpu().map_or(is_very_old, |gpu| gpu >= *arch) {
         let cause = format!("NCCL {version} predates {name} GPUs, which need {major}.{minor} or later");
-        clue.candidates.insert(0, Candidate::new(cause, "nvidia-smi shows such a GPU, or a newer one"));
-        clue.prefer("upgrade NCCL; PyTorch brings its own, so there upgrade PyTorch");
+        let fix = "upgrade NCCL; PyTorch brings its own, so there upgrade PyTorch";
+        clue.candidates.insert(0, Candidate::new(cause, "nvidia-smi shows such a GPU, or a newer one", fix));
+        clue.prefer(fix);
     }
     clue
 }

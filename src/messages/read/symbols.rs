@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::catalogue::{self, Named, Part};
-use crate::cuda::{Code, Fix};
-use crate::messages::{Candidate, Clue, Rank, Seen};
+use crate::cuda::Code;
+use crate::messages::{Clue, Rank, Seen};
 use crate::util::text::shorten;
 use crate::util::{demangle_all, regex};
 
@@ -93,11 +93,13 @@ fn of_framework(seen: &Seen, symbol: &str, readable: &str, framework: &str) -> C
     if symbol.starts_with("THP") {
         clue.code = Code::CauseUnclear;
         clue.summary = format!("{module} did not find PyTorch's `{readable}`");
-        clue.candidates = vec![
-            Candidate::new("it was imported before torch", "it works after `import torch`"),
-            Candidate::new("it was built for another torch", "it fails then too"),
-        ];
-        clue.fix("import torch first");
+        clue.suspect("it was imported before torch", "it works after `import torch`", "import torch first");
+        clue.suspect(
+            "it was built for another torch",
+            "it fails then too",
+            "build it again against the installed torch",
+        );
+        return clue;
     }
     if symbol.contains("cxx11") || symbol.contains("Ss") {
         clue.note(
@@ -133,36 +135,33 @@ fn of_library(seen: &Seen, readable: &str, part: Part) -> Clue {
     let mut clue = Clue::new(Code::LibraryMismatch, Rank::Root, summary);
     let stem = head.entry().file.trim_end_matches(".so").trim_start_matches("lib").to_ascii_lowercase();
     if seen.is_windows() {
-        clue.candidates.push(Candidate::new(
+        clue.suspect(
             format!("another {head} comes first on PATH"),
             format!("`where {stem}*.dll` lists more than one"),
-        ));
-        clue.fix(format!("take the other {head}'s folder off PATH"));
+            format!("take the other {head}'s folder off PATH"),
+        );
     } else {
-        clue.candidates.push(Candidate::new(
+        clue.suspect(
             format!("another {head} comes first, through LD_LIBRARY_PATH or LD_PRELOAD"),
             "the failure goes away with both unset",
-        ));
-        clue.fix(format!("take the other {head}'s folder out of LD_LIBRARY_PATH"));
+            format!("take the other {head}'s folder out of LD_LIBRARY_PATH"),
+        );
     }
-    if seen.module().is_some() {
-        clue.candidates.push(Candidate::new(
-            "its wheel is of another version than the pinned one, or a wheel for another CUDA release overwrote its files",
-            "`pip check` names it, or `pip list` shows it twice, such as with -cu12 and -cu13",
-        ));
+    if let Some(module) = seen.module() {
         let wheel = head.wheel(12).unwrap_or_default();
         let family = wheel.trim_end_matches("-cu12");
-        clue.fix(format!(
-            "uninstall every {family} wheel, then install {} again with pip to get the pinned one back",
-            seen.module().unwrap_or_default()
-        ));
+        clue.suspect(
+            "its wheel is of another version than the pinned one, or a wheel for another CUDA release overwrote its files",
+            "`pip check` names it, or `pip list` shows it twice, such as with -cu12 and -cu13",
+            format!("uninstall every {family} wheel, then install {module} again with pip to get the pinned one back"),
+        );
     }
     if seen.module() != Some("torch") {
-        clue.candidates.push(Candidate::new(
+        clue.suspect(
             format!("it was built with a newer {head}, or never linked with it"),
             "it fails even with only one copy installed",
-        ));
-        clue.fix(format!("use the {head} that it was built with, or build it again with this one"));
+            format!("use the {head} that it was built with, or build it again with this one"),
+        );
     }
     clue.subject = Some(Named { part, version: None, majors: Vec::new() });
     clue
@@ -171,19 +170,17 @@ fn of_library(seen: &Seen, readable: &str, part: Part) -> Clue {
 fn of_driver(readable: &str, part: Part) -> Clue {
     let summary = format!("the program did not find `{readable}`, a function of the driver's {part}");
     let mut clue = Clue::new(Code::DriverTooOld, Rank::Symptom, summary);
-    clue.candidates = vec![
-        Candidate::new(
-            "the driver is older than the toolkit that built the program",
-            "nvidia-smi shows a lower CUDA version than the build's",
-        ),
-        Candidate::new(
-            format!("the program was not linked with {part}, or got a stub or an old stray copy"),
-            "the driver is new enough",
-        ),
-        Candidate::new("there is no driver at all", "nvidia-smi fails"),
-    ];
-    clue.fix("install or upgrade the driver, or use a build for the CUDA version that nvidia-smi shows");
-    clue.fix(format!("link it with {part}, and keep other copies off the loader's path"));
+    clue.suspect(
+        "the driver is older than the toolkit that built the program",
+        "nvidia-smi shows a lower CUDA version than the build's",
+        "upgrade the driver, or use a build for the CUDA version that nvidia-smi shows",
+    );
+    clue.suspect(
+        format!("the program was not linked with {part}, or got a stub or an old stray copy"),
+        "the driver is new enough",
+        format!("link it with {part}, and keep other copies off the loader's path"),
+    );
+    clue.suspect("there is no driver at all", "nvidia-smi fails", "install NVIDIA's driver, and reboot");
     clue.is_of_the_program = true;
     clue
 }
@@ -195,24 +192,21 @@ fn not_linked(seen: &Seen, readable: &str, part: Part) -> Clue {
     let summary = format!("the linker did not find functions that are named like those of {part}");
     let mut clue = Clue::new(Code::BuildMisconfigured, Rank::Symptom, summary);
     clue.note("first", readable);
-    clue.candidates = vec![
-        Candidate::new(
-            format!("{part} is not linked, or comes before the objects that use it"),
-            format!("all of its functions are missing, and the link command does not end with {option}"),
-        ),
-        Candidate::new(
-            "the library is of another release than the headers, or than a prebuilt library",
-            "only a few functions are missing",
-        ),
-        Candidate::new(
-            "the name is the project's own, and its file was not built, or built by another compiler",
-            "the library's headers do not declare it",
-        ),
-    ];
-    clue.fix(Fix::advice(format!("add {option} at the end of the link command")));
-    clue.fix(format!(
-        "install the release of {part} that the project was written for, keep other copies off the link path, and build from clean"
-    ));
+    clue.suspect(
+        format!("{part} is not linked, or comes before the objects that use it"),
+        format!("all of its functions are missing, and the link command does not end with {option}"),
+        format!("add {option} at the end of the link command"),
+    );
+    clue.suspect(
+        "the library is of another release than the headers, or than a prebuilt library",
+        "only a few functions are missing",
+        format!("install the release of {part} that the project was written for, keep other copies off the link path, and build from clean"),
+    );
+    clue.suspect(
+        "the name is the project's own, and its file was not built, or built by another compiler",
+        "the library's headers do not declare it",
+        "add that file to the build, and compile all of them with one toolkit",
+    );
     clue
 }
 

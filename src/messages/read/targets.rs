@@ -114,10 +114,12 @@ pub fn needed(seen: &Seen, mut clue: Clue) -> Option<Clue> {
         Some(gpu) => clue.fix(format!("this GPU is {gpu}: use a newer one, or a type or kernel that it has")),
         None => clue.fix(format!("compile for {needed} or higher, if the GPU is that new")),
     }
-    if seen.is_near(regex!("(?i)triton")) {
+    if seen.is_near(regex!(r"RUN: |\*{4} TEST '|(?:FAIL|XPASS): .* :: ")) {
+        clue.fix(format!("skip it on older ones: UNSUPPORTED: pre-sm-{}", needed.number));
+    } else if seen.is_near(regex!("(?i)triton")) {
         clue.fix("on an older GPU, use float16 in place of bfloat16 or FP8");
     } else {
-        clue.fix(format!("skip it on older ones: UNSUPPORTED: pre-sm-{}", needed.number));
+        clue.fix("take lower targets out of the build's list; for an older GPU, build without those kernels");
     }
     Some(clue)
 }
