@@ -12,7 +12,7 @@ use super::search::search;
 use super::statements::{Statement, statements};
 use super::table::{MESSAGES, Message};
 use super::{Rank, Scan, Seen};
-use crate::util::regex;
+use crate::util::{Cancel, regex};
 
 /// How many bytes of each end are read.
 pub const END_LENGTH: usize = 64 << 10;
@@ -30,7 +30,7 @@ pub struct Excerpt {
 }
 
 impl Scan {
-    pub(super) fn read_closely(&mut self, newline: u8) {
+    pub(super) fn read_closely(&mut self, newline: u8, cancel: &Cancel) {
         let known: Vec<_> = self
             .sightings
             .iter()
@@ -50,7 +50,9 @@ impl Scan {
             let mut statements = statements(&text, char::from(newline));
             // Half a line may hold half a password, which would not be masked.
             statements.retain(|statement| excerpt.text.len() < END_LENGTH || statement.lines.start > 0);
-            for (from_end, statement) in statements.iter().rev().enumerate() {
+            for (from_end, statement) in
+                statements.iter().rev().enumerate().take_while(|_| !cancel.is_cancelled())
+            {
                 let first_line = excerpt.lines_before + statement.lines.start as u64 + 1;
                 let lines = first_line..first_line + statement.lines.len() as u64;
                 let is_known = known.iter().any(|(_, line)| lines.contains(line));

@@ -93,6 +93,11 @@ impl Project {
             .unwrap_or_else(|| format!("install a build of {} for CUDA {major}", self.name).into())
     }
 
+    /// Whether there is a known way to its build for a given release.
+    pub fn has_builds(&self) -> bool {
+        !self.builds.is_empty()
+    }
+
     pub fn with_libraries(&self, major: u32) -> Option<Fix> {
         steps_for(&self.libraries, major, None)
     }
@@ -156,7 +161,7 @@ impl Seen {
         let frames = lines.flat_map(|line| frame.captures_iter(line));
         let innermost = frames.filter(is_culprit).last();
         // A pasted traceback often begins at the import that failed.
-        let import = || regex!(r"(?m)^ +(?:import|from) ([a-z_0-9]+)[^\n]*\n?\z").captures(&self.before);
+        let import = || regex!(r"(?m)^ *(?:import|from) ([a-z_0-9]+)[^\n]*\n?\z").captures(&self.before);
         innermost.or_else(import)?.get(1).map(|name| name.as_str())
     }
 

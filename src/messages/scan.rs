@@ -104,7 +104,7 @@ pub fn scan(log: impl Read, cancel: &Cancel) -> io::Result<Scan> {
             for sighting in &mut scan.sightings {
                 sighting.seen.facts = scan.facts.clone();
             }
-            scan.read_closely(newline);
+            scan.read_closely(newline, cancel);
             return Ok(scan);
         }
     }

@@ -119,11 +119,21 @@ fn find(target: &Target, line: &[u8], phrase: Range<usize>) -> Option<Range<usiz
     }
 }
 
-/// Drops colour codes, and turns the no-break spaces of a log copied from a web page into spaces.
+/// Drops colour codes, and turns the no-break spaces of a log copied from a web page into spaces. It also drops NULs,
+/// which is all that sets English in UTF-16 apart where PowerShell has appended it to another file, without a mark.
 fn plain(raw: &[u8]) -> Cow<'_, [u8]> {
     static COLOUR: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?-u)\x1b\[[0-9;?]*[A-Za-z]").expect("a valid pattern"));
     static NO_BREAK: LazyLock<Regex> = LazyLock::new(|| Regex::new("\u{a0}").expect("a valid pattern"));
-    let text = if memchr(0x1b, raw).is_some() { COLOUR.replace_all(raw, b"") } else { raw.into() };
-    if NO_BREAK.is_match(&text) { NO_BREAK.replace_all(&text, b" ").into_owned().into() } else { text }
+    let mut text = Cow::from(raw);
+    if memchr(0, &text).is_some() {
+        text.to_mut().retain(|byte| *byte != 0);
+    }
+    if memchr(0x1b, &text).is_some() {
+        text = COLOUR.replace_all(&text, b"").into_owned().into();
+    }
+    if NO_BREAK.is_match(&text) {
+        text = NO_BREAK.replace_all(&text, b" ").into_owned().into();
+    }
+    text
 }

@@ -247,6 +247,14 @@ impl Seen {
         )
     }
 
+    /// `Error` or `Warning`, if the line is one of CMake's messages. Their text is indented under the label.
+    pub(super) fn cmake_label(&self) -> Option<&str> {
+        let above = regex!(r"(?m)^ *CMake (Error|Warning)[^\n]*\n(?:(?:  [^\n]*)?\r?\n){0,6}\z");
+        let found =
+            regex!("^CMake (Error|Warning)").captures(&self.line).or_else(|| above.captures(&self.before))?;
+        found.get(1).map(|label| label.as_str())
+    }
+
     /// The folder of packages that the traceback runs through, if its path is a whole one of Linux.
     pub fn site_folder(&self) -> Option<&str> {
         self.nearest(regex!(r#"(?:^|[\s"'])(/[^\s"':]*?/(?:site|dist)-packages)/"#))

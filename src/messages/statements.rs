@@ -7,6 +7,9 @@ use crate::util::regex;
 
 /// A terminal, CMake or a mail program wraps at a width in this range.
 const WRAPPED_WIDTH: Range<usize> = 45..135;
+/// A console cuts lines at its edge, which for most is at one of a few widths.
+const CONSOLE_WIDTH: Range<usize> = 70..300;
+const USUAL_CONSOLES: [usize; 2] = [80, 120];
 const MOST_LINES: usize = 6;
 /// What is longer than this is a command line or data.
 const LONGEST: usize = 1500;
@@ -37,27 +40,68 @@ fn without_time(line: &str) -> &str {
     time.find(line).map_or(line, |time| &line[time.end()..])
 }
 
+/// The width at which a console has cut the lines, even inside words: no line is longer, and several are that long.
+fn console_width(excerpt: &str, newline: char) -> Option<usize> {
+    let widths = || excerpt.split(newline).map(width_of);
+    let widest = widths().max().filter(|widest| CONSOLE_WIDTH.contains(widest))?;
+    (USUAL_CONSOLES.contains(&widest) || widths().filter(|width| *width == widest).count() > 2)
+        .then_some(widest)
+}
+
+fn width_of(line: &str) -> usize {
+    line.trim_end_matches(['\r', '\n']).chars().count()
+}
+
+/// Each line as its program wrote it, with its place among the excerpt's lines and bytes.
+fn whole_lines(excerpt: &str, newline: char) -> Vec<Statement> {
+    let console = console_width(excerpt, newline);
+    let mut all: Vec<Statement> = Vec::new();
+    let mut is_cut = false;
+    let mut end = 0;
+    for (number, raw) in excerpt.split_inclusive(newline).enumerate() {
+        let start = end;
+        end += raw.len();
+        let text = raw.trim_end_matches(['\r', '\n']);
+        // Rules and the rows of a table fill the width by design.
+        let is_drawn = |text: &str| text.starts_with(['=', '-', '_', '+', '|', '│', '╭', '╰']);
+        match all.last_mut().filter(|last| is_cut && !is_drawn(&last.text)) {
+            Some(last) => {
+                last.text += text;
+                last.lines.end = number + 1;
+                last.bytes.end = end;
+            }
+            None => {
+                all.push(Statement { text: text.to_owned(), lines: number..number + 1, bytes: start..end })
+            }
+        }
+        is_cut = Some(width_of(raw)) == console;
+    }
+    all
+}
+
 pub fn statements(excerpt: &str, newline: char) -> Vec<Statement> {
     let mut all: Vec<Statement> = Vec::new();
     let mut previous = "";
     // Whether the last statement reaches to the line before this one.
     let mut is_open = false;
-    let mut end = 0;
-    for (number, raw) in excerpt.split_inclusive(newline).enumerate() {
-        let start = end;
-        end += raw.len();
+    let lines = whole_lines(excerpt, newline);
+    for whole in &lines {
         // A progress bar ends with a carriage return, and the message follows it.
-        let raw = without_time(raw.trim_end().rsplit('\r').next().unwrap_or_default());
+        let raw = without_time(whole.text.trim_end().rsplit('\r').next().unwrap_or_default());
         let line = bare(raw);
         let open = all.last_mut().filter(|last| is_open && last.lines.len() < MOST_LINES);
         if line.is_empty() || line.len() > LONGEST || is_source(previous, line) {
             is_open = false;
         } else if let Some(last) = open.filter(|last| continues(&last.text, previous, raw)) {
             last.text = format!("{} {line}", last.text);
-            last.lines.end = number + 1;
-            last.bytes.end = end;
+            last.lines.end = whole.lines.end;
+            last.bytes.end = whole.bytes.end;
         } else {
-            all.push(Statement { text: line.to_owned(), lines: number..number + 1, bytes: start..end });
+            all.push(Statement {
+                text: line.to_owned(),
+                lines: whole.lines.clone(),
+                bytes: whole.bytes.clone(),
+            });
             is_open = true;
         }
         previous = line;
@@ -119,6 +163,17 @@ mod tests {
         let stamped: String =
             cmake.lines().map(|line| format!("2026-01-02T03:04:05.678Z {line}\n")).collect();
         assert_eq!(texts(&stamped), texts(cmake));
+    }
+
+    #[test]
+    fn lines_that_a_console_cut_are_whole_again() {
+        let message = format!("OSError: {}", "libcudnn.so.9: not here; ".repeat(12).trim_end());
+        for width in [80, 93, 120] {
+            let rule = "=".repeat(width);
+            let cut: Vec<_> = message.as_bytes().chunks(width).map(String::from_utf8_lossy).collect();
+            let log = format!("{rule}\r\n{}\r\nDone: 1\r\n", cut.join("\r\n"));
+            assert_eq!(texts(&log), [&rule, &message, "Done: 1"], "{width}");
+        }
     }
 
     #[test]

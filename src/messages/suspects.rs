@@ -39,6 +39,9 @@ pub struct Suspect {
     /// It is left out for any other log.
     #[serde(default)]
     windows: bool,
+    /// It comes last if the project that failed is known not to be built on PyTorch.
+    #[serde(default)]
+    of_torch: bool,
     /// It is listed only if the lines around the message match this, and then comes first.
     pub only_if: Option<Pattern>,
     /// It comes first if they match this.
@@ -70,7 +73,12 @@ impl Seen {
                 && (suspect.only_if.is_none() || shows(&suspect.only_if))
         };
         let mut causes: Vec<_> = self.message.causes.iter().filter(|listed| fits(listed.suspect())).collect();
-        causes.sort_by_key(|listed| (listed.suspect().only_if.is_none(), !shows(&listed.suspect().first_if)));
+        let is_without_torch =
+            self.project().is_some_and(|project| !project.is_torch() && !project.extends_torch);
+        causes.sort_by_key(|listed| {
+            let suspect = listed.suspect();
+            (suspect.only_if.is_none(), !shows(&suspect.first_if), suspect.of_torch && is_without_torch)
+        });
         causes.into_iter().map(|listed| self.candidate(listed)).collect()
     }
 

@@ -82,7 +82,9 @@ impl Sighting {
         if self.tone == Tone::ReasonForSkip {
             clue.rank = Rank::Aside;
             clue.note("note", "this is only the reason that a test was skipped");
-        } else if clue.rank == Rank::Vague && self.tone == Tone::Warning {
+        } else if clue.rank == Rank::Vague
+            && (self.tone == Tone::Warning || seen.cmake_label() == Some("Warning"))
+        {
             clue.rank = Rank::Fallback;
         } else if clue.rank == Rank::Fallback && is_raised(&seen.line) {
             clue.rank = Rank::Vague;

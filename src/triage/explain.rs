@@ -207,6 +207,10 @@ impl Cause {
                 finding(Severity::Note).fact("run", "it went on after this, and succeeded")
             }
             Rank::Fallback => finding(Severity::Warning),
+            // Ollama tries its backend for the newest CUDA first.
+            _ if clue.code == Code::DriverTooOld && scan.succeeds_after(sighting.last_line, clue.code) => {
+                finding(Severity::Note).fact("run", "it went on after this, and took the GPU")
+            }
             _ if scan.is_green_after(sighting.last_line) => finding(Severity::Warning)
                 .fact("run", "tests passed after this and none failed; they may have run without the GPU"),
             _ => finding(Severity::Error),
@@ -333,6 +337,7 @@ mod tests {
                 clean.as_bytes(),
                 ci.as_bytes(),
                 &utf16,
+                &[b"appended to:\n", &utf16[2..]].concat(),
                 &[b"\xff\x00\xfe junk\n", clean.as_bytes()].concat(),
             ] {
                 assert!(row[1].split(' ').any(|code| code == first(log)), "{}: {}", row[0], first(log));

@@ -15,7 +15,7 @@ pub fn nvcc_against_torch(seen: &Seen, mut clue: Clue) -> Clue {
     }
     let variable = if seen.is_windows() { "CUDA_PATH" } else { "CUDA_HOME" };
     let built = seen
-        .nearest(regex!(r"compiled with ([0-9]+\.[0-9])"))
+        .nearest(regex!(r"compiled with ([0-9]+\.[0-9])|CUDA versions\.', '[0-9.]+', '([0-9]+\.[0-9])'"))
         .and_then(Release::parse)
         .or(seen.torch_build());
     match built {
@@ -32,8 +32,14 @@ pub fn nvcc_against_torch(seen: &Seen, mut clue: Clue) -> Clue {
         );
         clue.prefer("install it with --no-build-isolation");
     }
-    if let Some(nvcc) = nvcc.filter(|nvcc| nvcc.major >= 11) {
-        clue.fix(Project::torch().build_for(nvcc.major, seen.gpu()));
+    match nvcc {
+        Some(nvcc) if built.is_some_and(|built| built.major == nvcc.major) => {
+            if seen.is_near(regex!("(?i-u:deepspeed)|Installed CUDA version")) {
+                clue.prefer("only the minor releases differ: set DS_SKIP_CUDA_CHECK=1, or upgrade DeepSpeed");
+            }
+        }
+        Some(nvcc) if nvcc.major >= 11 => clue.fix(Project::torch().build_for(nvcc.major, seen.gpu())),
+        _ => {}
     }
     clue
 }

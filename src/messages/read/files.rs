@@ -37,6 +37,7 @@ fn about(seen: &Seen, word: &str) -> Option<Clue> {
         _ if part == Part::NVCC => seen.read_as_entry("no-toolkit")?,
         _ if part == Part::LIBDEVICE => seen.read_as_entry("no-libdevice")?,
         _ if part.entry().form == Form::Program => program(seen, part),
+        _ if is_of_a_configuration(seen) => for_configuration(seen, &named),
         _ => library(seen, name, &named),
     };
     if regex!("file too short|invalid ELF header|file not recognized").is_match(&seen.line) {
@@ -67,6 +68,8 @@ fn about(seen: &Seen, word: &str) -> Option<Clue> {
     let is_deepspeeds_probe = matches!(name, "-lcufile" | "cufile.lib")
         && seen.is_near(regex!(r"compiler_compat|-laio|test\.c|(?i:deepspeed)"));
     if is_cupys_extra || is_deepspeeds_probe {
+        clue.rank = Rank::Aside;
+    } else if seen.cmake_label() == Some("Warning") {
         clue.rank = Rank::Aside;
     } else if is_only_a_warning(&seen.line) {
         // TensorFlow and CMake look for these on every machine, and do without.
@@ -102,7 +105,8 @@ fn library(seen: &Seen, name: &str, named: &Named) -> Clue {
     let own_release = own_version.filter(|version| named.majors.is_empty() && (5..100).contains(version));
     let release = match (&named.majors[..], own_release) {
         ([], Some(version)) => format!(" {version}"),
-        ([], None) => String::new(),
+        // Some libraries keep one name through many releases.
+        ([] | [_, _, _, ..], _) => String::new(),
         (majors, _) => format!(" of CUDA {}", join(majors, " or ")),
     };
     let is_bare = !name.contains('.');
@@ -131,10 +135,6 @@ fn library(seen: &Seen, name: &str, named: &Named) -> Clue {
             clue.fix(project.build_for(installed, seen.gpu()));
         }
     }
-    if seen.is_of("ctranslate2") && head == Part::CUDNN {
-        let (pin, release) = if own_release == Some(8) { (">=4.5", 9) } else { ("==4.4.0", 8) };
-        clue.fix(format!("if cuDNN {release} is what you have: pip install \"ctranslate2{pin}\""));
-    }
     if seen.is_near(regex!(r"\.julia[/\\]+artifacts")) {
         clue.fix(
             "if the folder under .julia/artifacts lacks it, delete that folder, and Julia downloads it again",
@@ -142,6 +142,9 @@ fn library(seen: &Seen, name: &str, named: &Named) -> Clue {
     }
     if seen.is_windows() {
         on_windows(&mut clue, name, named, &release);
+        if part == Part::LIBNVVM {
+            clue.fix("install a toolkit, and name its root in CUDA_PATH: the file is under nvvm\\bin");
+        }
     } else {
         let is_current =
             head != Part::CUDNN || own_release.is_none_or(|release| release >= 9) || seen.is_of("torch");
@@ -162,9 +165,36 @@ fn library(seen: &Seen, name: &str, named: &Named) -> Clue {
                 .insert(0, "unset LD_LIBRARY_PATH: a toolkit on it comes before JAX's own wheels".into());
         }
     }
-    if other_major.is_none() && !release.is_empty() {
+    if seen.is_of("ctranslate2") && head == Part::CUDNN {
+        let (pin, release) = if own_release == Some(8) { (">=4.5", 9) } else { ("==4.4.0", 8) };
+        let fix = format!("if cuDNN {release} is what you have: pip install \"ctranslate2{pin}\"");
+        if release == 9 { clue.prefer(fix) } else { clue.fix(fix) }
+    } else if other_major.is_none() && !release.is_empty() {
         clue.fix(other_build(seen, named));
     }
+    clue
+}
+
+/// A build is looking for the library, so the loader's path plays no part.
+fn is_of_a_configuration(seen: &Seen) -> bool {
+    let is_of_a_build = seen.cmake_label().is_some() || regex!("^(?:-- |configure: )").is_match(&seen.line);
+    is_of_a_build && !regex!("cannot open shared object|while loading shared").is_match(&seen.line)
+}
+
+fn for_configuration(seen: &Seen, named: &Named) -> Clue {
+    let head = named.part.head();
+    let mut clue =
+        Clue::new(named.part.missing_code(), Rank::Symptom, format!("the build did not find {head}"));
+    clue.is_of_the_program = true;
+    clue.fix(format!(
+        "install {head} with its headers, name its root in CMAKE_PREFIX_PATH or the project's own option, and delete the build folder"
+    ));
+    if let Some(wheel) = head.wheel(wanted_major(seen, named)) {
+        clue.fix(format!(
+            "pip install {wheel}, and name its include folder and its library's file to the build"
+        ));
+    }
+    clue.fix(format!("turn the project's option for {head} off"));
     clue
 }
 
@@ -232,7 +262,9 @@ fn other_build(seen: &Seen, named: &Named) -> Fix {
     let newest = history::NEWEST.major;
     let likely = if named.majors.contains(&(newest - 1)) { newest } else { newest - 1 };
     match seen.project() {
-        Some(project) if !named.majors.is_empty() && !named.majors.contains(&likely) => {
+        Some(project)
+            if project.has_builds() && !named.majors.is_empty() && !named.majors.contains(&likely) =>
+        {
             format!("if CUDA {likely} is what you have: {}", project.build_for(likely, seen.gpu())).into()
         }
         _ => format!("install a build of {} for the release that you have", seen.who()).into(),
@@ -264,6 +296,13 @@ fn program(seen: &Seen, part: Part) -> Clue {
     let mut clue =
         Clue::new(code, Rank::Root, format!("{part}, {}, was not found or did not run", part.entry().about));
     let major = wanted_major(seen, &Named { part, version: None, majors: Vec::new() });
+    // Triton says it in these words, and never looks on PATH.
+    if part == Part::PTXAS && seen.says("RuntimeError: Cannot find ptxas") {
+        clue.fix(
+            "install Triton again, which brings its own, or name a toolkit's ptxas in TRITON_PTXAS_PATH",
+        );
+        return clue;
+    }
     if part.id() == "cicc" {
         clue.fix("run nvcc by its real path in the toolkit's bin folder, not through a link or a copy");
     } else if let Some(wheel) = part.wheel(major) {

@@ -140,8 +140,13 @@ pub fn find_anywhere(line: &str) -> Option<Range<usize>> {
     let is_near_absence = |place: &Range<usize>| {
         absences.iter().any(|words| words.start < place.end + NEAR && place.start < words.end + NEAR)
     };
+    // The file in which a compiler met the error is there, and so is the library that needs the missing one.
+    let is_there = |place: &Range<usize>| {
+        regex!(r"^[:(][0-9]").is_match(&line[place.end..])
+            || regex!(r"(?:(?:needed|required) by| in) $").is_match(&line[..place.start])
+    };
     let mut bare = None;
-    for place in words(line, 0).into_iter().filter(is_near_absence) {
+    for place in words(line, 0).into_iter().filter(|place| is_near_absence(place) && !is_there(place)) {
         // CMake's variables, such as CUDNN_LIBRARY, begin with the name.
         let stem = line[place.clone()].find("_LIB").or(line[place.clone()].find("_INCLUDE"));
         let place = stem.map_or(place.clone(), |length| place.start..place.start + length);

@@ -96,10 +96,11 @@ pub fn unknown(seen: &Seen, mut clue: Clue) -> Option<Clue> {
             clue.fix("check the spelling, or use a newer toolkit");
         }
     }
-    if seen.is_near(regex!("Triton PTX codegen|PTXASError")) {
+    if seen.is_near(regex!("Triton PTX codegen|PTXASError|ptxas-blackwell")) {
         clue.note("note", "Triton runs its own bundled ptxas, whatever toolkit is installed; TRITON_PTXAS_PATH and TRITON_PTXAS_BLACKWELL_PATH replace it");
         if clue.code == Code::ArchTooNew {
             clue.prefer("upgrade PyTorch, and with it Triton");
+            clue.fix("name a newer toolkit's ptxas in TRITON_PTXAS_PATH and TRITON_PTXAS_BLACKWELL_PATH");
         }
     }
     Some(clue)
@@ -143,7 +144,7 @@ pub fn no_image(seen: &Seen, mut clue: Clue) -> Clue {
         }
         let in_any_project = "build it from source, with this GPU's target in its list";
         clue.fix(seen.project_fix(ProjectFix::Targets).unwrap_or(in_any_project.into()));
-        if let Some(project) = project.filter(|project| !project.is_torch()) {
+        if let Some(project) = project.filter(|project| !project.is_torch() && project.has_builds()) {
             clue.fix(format!(
                 "if yours is for another release than CUDA 12: {}",
                 project.build_for(12, None)
@@ -151,6 +152,16 @@ pub fn no_image(seen: &Seen, mut clue: Clue) -> Clue {
         }
         return clue;
     };
+    // PyTorch compares only with its highest target, although a cubin runs on the later GPUs of its generation.
+    let highest = regex!(r"PyTorch is\s+\([0-9.]+\) - \(([0-9.]+)\)");
+    let highest = seen.nearest(highest).and_then(Arch::parse).filter(|_| seen.says("Minimum and Maximum"));
+    if let Some(highest) = highest.filter(|highest| *highest < gpu && highest.number / 10 == gpu.number / 10)
+    {
+        let summary = format!("PyTorch warns of {gpu}, on which its code for {highest} runs");
+        let mut clue = Clue::new(Code::NotToolchain, Rank::Aside, summary);
+        clue.fix("ignore it");
+        return clue;
+    }
     let built_for = seen.nearest(regex!(r"supports CUDA capabilities ((?:(?:sm|compute)_[0-9]+[af]? ?)+)"));
     let built: Vec<_> = built_for.unwrap_or_default().split_whitespace().filter_map(Arch::parse).collect();
     let side = match (built.iter().min(), built.iter().max()) {
