@@ -11,6 +11,7 @@ impl Scan {
     pub fn clues(&self) -> Vec<(Clue, &Sighting)> {
         let mut all: Vec<_> =
             self.sightings.iter().filter_map(|sighting| Some((sighting.read()?, sighting))).collect();
+        keep_earliest_kinds(&mut all);
         promote_what_was_needed(&mut all);
         // Entries lie in one table, so their addresses give its order. Of general ones, the earlier says more.
         all.sort_by_key(|(clue, sighting)| {
@@ -91,6 +92,19 @@ impl Sighting {
         }
         Some(clue)
     }
+}
+
+/// Of the kinds of trouble that fit one statement, only the first in the table counts, whatever their ranks.
+fn keep_earliest_kinds(all: &mut Vec<(Clue, &Sighting)>) {
+    let place = |sighting: &Sighting| {
+        let message = sighting.seen.message;
+        message.phrases.is_empty().then_some((sighting.first_line, std::ptr::from_ref(message)))
+    };
+    let kinds: Vec<_> = all.iter().filter_map(|(_, sighting)| place(sighting)).collect();
+    all.retain(|(_, sighting)| {
+        place(sighting)
+            .is_none_or(|(line, entry)| !kinds.iter().any(|other| other.0 == line && other.1 < entry))
+    });
 }
 
 /// What a program went on without is the cause after all, if it fails later for want of that: in a call into the

@@ -414,6 +414,13 @@ mod tests {
         const PROBE: &str = "-- Looking for a CUDA compiler - NOTFOUND\n";
         assert!(explain(PROBE.as_bytes()).has_cause());
         assert!(!explain(format!("{PROBE}-- Build files have been written to: /b\n").as_bytes()).has_cause());
+        assert!(
+            !explain(b"CMake Warning at a.cmake:2 (message):\n  Cannot find cuSPARSELt library.\n")
+                .has_cause()
+        );
+        let second_backend =
+            "driver version is insufficient for CUDA runtime\nmsg=\"inference compute\" library=CUDA\n";
+        assert!(!explain(second_backend.as_bytes()).has_cause());
         assert!(explain(b"Cannot dlopen some GPU libraries.\nSuccessfully installed six-1.16\n").has_cause());
     }
 

@@ -36,6 +36,8 @@ pub enum Cause {
     RemovedName,
     /// `library` returned the status `number`.
     NumberedStatus,
+    /// `library` is older than its user needs.
+    NewerLibrary,
 
     /// A compiler does not have `arch`.
     UnknownTarget,
@@ -115,6 +117,7 @@ pub fn complete(cause: Cause, seen: &Seen, clue: Clue) -> Option<Clue> {
         Cause::MissingSymbol => symbols::missing(seen),
         Cause::RemovedName => removed::read(seen),
         Cause::NumberedStatus => statuses::numbered(seen),
+        Cause::NewerLibrary => Some(statuses::newer_library(seen, clue)),
         Cause::UnknownTarget => targets::unknown(seen, clue),
         Cause::NeedsTarget => targets::needed(seen, clue),
         Cause::NoKernelImage => Some(targets::no_image(seen, clue)),

@@ -1,5 +1,6 @@
 //! The statuses that CUDA's libraries return.
 
+use crate::catalogue::Part;
 use crate::cuda::{Arch, numbers};
 use crate::messages::projects::ProjectFix;
 use crate::messages::{Candidate, Clue, Seen};
@@ -55,6 +56,16 @@ pub fn numbered(seen: &Seen) -> Option<Clue> {
 pub fn own_libraries(seen: &Seen, mut clue: Clue) -> Clue {
     if let Some(fix) = seen.project_fix(ProjectFix::Libraries) {
         clue.fix(format!("get the libraries that it was built with: {fix}"));
+    }
+    clue
+}
+
+pub fn newer_library(seen: &Seen, mut clue: Clue) -> Clue {
+    let part = Part::known(&seen.group("library").to_ascii_lowercase());
+    if let Some(wheel) = part.and_then(|part| part.wheel(seen.major_to_install())) {
+        clue.prefer(format!(
+            "pip install -U {wheel}; PyTorch pins that wheel, so with it, upgrade PyTorch first"
+        ));
     }
     clue
 }

@@ -153,7 +153,7 @@ pub fn no_image(seen: &Seen, mut clue: Clue) -> Clue {
         return clue;
     };
     // PyTorch compares only with its highest target, although a cubin runs on the later GPUs of its generation.
-    let highest = regex!(r"PyTorch is\s+\([0-9.]+\) - \(([0-9.]+)\)");
+    let highest = regex!(r"\([0-9.]+\) - \(([0-9.]+)\)");
     let highest = seen.nearest(highest).and_then(Arch::parse).filter(|_| seen.says("Minimum and Maximum"));
     if let Some(highest) = highest.filter(|highest| *highest < gpu && highest.number / 10 == gpu.number / 10)
     {
