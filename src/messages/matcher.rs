@@ -41,6 +41,7 @@ const NUMBERED_PHRASES: &[&str] = &[
     "cuCtx",
     "cuDeviceGet",
     "cuMemAlloc",
+    "cudaDevAttr",
     "init failure",
     "initialization failure",
     "cuda failed with",

@@ -61,7 +61,11 @@ pub enum ProjectFix {
 
 impl Project {
     pub fn torch() -> &'static Self {
-        Self::of_module("torch").expect("the table has it")
+        Self::with_id("torch")
+    }
+
+    pub fn with_id(id: &str) -> &'static Self {
+        PROJECTS.iter().find(|project| project.id == id).expect("the table has it")
     }
 
     pub fn is_torch(&self) -> bool {

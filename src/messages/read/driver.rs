@@ -42,6 +42,11 @@ pub fn too_old(seen: &Seen, mut clue: Clue) -> Clue {
         clue.note("driver", format!("CUDA {level}"));
         clue.expects.push(Expect::Release(Part::LIBCUDA, level));
     }
+    // It checks the driver before it chooses a runtime.
+    if seen.says("This version of CUDA.jl") {
+        clue.fixes = vec!["upgrade the driver".into(), "use an older version of CUDA.jl".into()];
+        return clue;
+    }
     offer_older_build(seen, &mut clue, level.map(|level| level.major).or(seen.driver_major()));
     clue
 }

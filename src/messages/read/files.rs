@@ -153,7 +153,11 @@ fn library(seen: &Seen, name: &str, named: &Named) -> Clue {
         clue.fix(format!(
             "install {head}{release}, and put the folder that holds {which} on LD_LIBRARY_PATH"
         ));
-        if named.version.is_none() && (name.ends_with(".so") || seen.is_of("cudarc")) {
+        // cuda-pathfinder takes any version of the name.
+        if named.version.is_none()
+            && !seen.says("Failure finding")
+            && (name.ends_with(".so") || seen.is_of("cudarc"))
+        {
             let file = &part.entry().file;
             clue.fix(format!(
                 "if only {file}.N is there, as in wheels and runtime images, make a link {file} to it"
@@ -177,7 +181,8 @@ fn library(seen: &Seen, name: &str, named: &Named) -> Clue {
 
 /// A build is looking for the library, so the loader's path plays no part.
 fn is_of_a_configuration(seen: &Seen) -> bool {
-    let is_of_a_build = seen.cmake_label().is_some() || regex!("^(?:-- |configure: )").is_match(&seen.line);
+    let is_of_a_build =
+        seen.cmake_label().is_some() || regex!("^(?:-- |configure: )|include director").is_match(&seen.line);
     is_of_a_build && !regex!("cannot open shared object|while loading shared").is_match(&seen.line)
 }
 
@@ -245,7 +250,7 @@ fn wheel_on_path(seen: &Seen, part: Part, major: u32, own_release: Option<u32>) 
             ))))
         }
         None if seen.project().is_some()
-            || seen.is_near(regex!("ImportError|OSError|Traceback|RuntimeError")) =>
+            || seen.is_near(regex!("ImportError|OSError|Traceback|RuntimeError|NotFoundError")) =>
         {
             Some(install.then(format!("put site-packages/{inside} on LD_LIBRARY_PATH").into()))
         }

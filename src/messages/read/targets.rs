@@ -68,7 +68,9 @@ pub fn unknown(seen: &Seen, mut clue: Clue) -> Option<Clue> {
             if let Some(first) = first.filter(|_| !names_the_release) {
                 clue.note("or", format!("it is older than CUDA {first}, which added {arch}"));
             }
-            if tool == Some(Part::NVCC) || seen.project().is_none() {
+            if seen.says("Your ") && seen.says("GPU (compute capability") {
+                clue.fix(Project::with_id("cuda.jl").build_for(last.major, Some(arch)));
+            } else if tool == Some(Part::NVCC) || seen.project().is_none() {
                 clue.fix(format!(
                     "if no such GPU must run it, take {} out of the list of targets",
                     arch.dotted()
