@@ -22,10 +22,7 @@ pub fn is_about_something_else(before: &str, after: &str) -> bool {
     let line = format!("{before}{after}");
     let has_passed = regex!(r" PASSED|\.\.\. ok\s*$|\.\. +Passed ").is_match(after)
         || regex!(r"\[ +(?:RUN|OK) +\]|^\s*[✓✔] ").is_match(&line);
-    // CuPy's list of versions asks for a toolkit's runtime beside its own, and needs none.
-    let is_not_output =
-        regex!(r#"HEAD is now at |(?:^|[\s(;'])echo +["']|= -1 ENOENT|\) \(locally installed\)"#)
-            .is_match(&line);
+    let is_not_output = regex!(r#"HEAD is now at |(?:^|[\s(;'])echo +["']|= -1 ENOENT"#).is_match(&line);
     // A time has no letter and a container's id has twelve digits. Compilers pad the line numbers of a listing.
     let commit = regex!("^([0-9a-f]{7,11}) [A-Za-z]").captures(&line);
     let is_commit = commit.is_some_and(|found| found[1].contains(char::is_alphabetic));

@@ -232,7 +232,8 @@ impl Seen {
     /// The major release of CUDA to install packages for: that of the packages in the log, else the driver's, else the
     /// commonest. It is never one that the driver is too old for, or that has dropped the GPU.
     pub(super) fn major_to_install(&self) -> u32 {
-        let suffix = regex!(r"(?:(?:jax|xla|cupy)[-_]cuda|[a-z][-_/]cu)(1[1-9])(?:x|_|(?-u:\b))");
+        let suffix =
+            regex!(r"(?:(?:jax|xla|cupy)[-_]cuda|[a-z][-_/]cu|libcudart\.so\.)(1[1-9])(?:x|_|(?-u:\b))");
         let in_names = self.nearest(suffix).and_then(|major| major.parse().ok());
         let shown = in_names.or(self.torch_build().map(|build| build.major)).or(self.driver_major());
         let of_gpu = self.gpu().and_then(history::last_release_with).map(|release| release.major);

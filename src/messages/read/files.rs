@@ -120,6 +120,15 @@ fn library(seen: &Seen, name: &str, named: &Named) -> Clue {
             "no other major release will do, not even through a link; the driver plays no part",
         );
     }
+    // cudarc lists every name that it tried, and the first with a release is the one that it was built for.
+    let built_for =
+        regex!(r"searched for library names: .*?(?:64_|\.so\.)(1[0-9])[.\x22]").captures(&seen.line);
+    if let Some(built_for) = built_for.filter(|_| head.entry().extra.is_some()) {
+        clue.note("built for", format!("CUDA {}", &built_for[1]));
+        clue.fix(
+            "if another release is installed, update cudarc, and build with its feature for that release",
+        );
+    }
     if part.id() == "nvtx" {
         clue.note("note", "toolkits no longer ship this library: those for Windows since CUDA 12.0, and those for Linux since 12.9");
         clue.fix(format!("upgrade {} to a version that uses the header-only NVTX 3", seen.who()));

@@ -76,7 +76,8 @@ pub fn identify(word: &str) -> Option<(Named, Spelling)> {
         return Some((unversioned(catalogue::by_header(word)?), Spelling::Header));
     }
     // "CUDA not found" may mean anything, and "libcuda not found" cannot.
-    if word.eq_ignore_ascii_case("cuda") || word.eq_ignore_ascii_case("headers") {
+    // NVLink joins GPUs, and nvlink is the linker.
+    if word.eq_ignore_ascii_case("cuda") || word.eq_ignore_ascii_case("headers") || word == "NVLink" {
         return None;
     }
     let stem = word.strip_prefix("lib").unwrap_or(word);

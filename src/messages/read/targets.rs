@@ -148,7 +148,7 @@ pub fn no_image(seen: &Seen, mut clue: Clue) -> Clue {
         clue.fix(seen.project_fix(ProjectFix::Targets).unwrap_or(in_any_project.into()));
         if let Some(project) = project.filter(|project| !project.is_torch() && project.has_builds()) {
             clue.fix(format!(
-                "if yours is for another release than CUDA 12: {}",
+                "if it is a build for CUDA 13, which dropped the GPUs before Turing, or for CUDA 11: {}",
                 project.build_for(12, None)
             ));
         }
