@@ -119,7 +119,7 @@ fn kinds_in(text: &str) -> impl Iterator<Item = &'static Message> {
 /// counts if it has a label or begins as a complaint does, and otherwise only as one of a program's last words.
 fn reports_trouble(text: &str, is_last_word: bool) -> bool {
     let aside = regex!(
-        r"(?i-u)^(?:-- |checking |(?:[*-] )?(?:if|when|to|note|hint|tip|for|see|you (?:can|may)|use|set|pass)\b)|\bskipped\b|ignore this|will ignore|not an error|Warning \(dev\)|deprecat(?:ed|ion)(?:\b|[a-z])"
+        r"(?i-u)^(?:-- |checking |(?:[*-] )?(?:if|when|to|note|hint|tip|for|see|you (?:can|may)|use|set|pass)\b)|\bskipped\b|ignore this|will ignore|not an error|Warning \(dev\)|deprecated\b|deprecation\b"
     );
     if aside.is_match(text) || is_about_something_else("", text) {
         return false;

@@ -131,6 +131,11 @@ impl Clue {
         self.candidates.push(candidate);
     }
 
+    /// Whether a cause of `causes.toml` is among its own.
+    pub(super) fn lists(&self, name: &str) -> bool {
+        self.candidates.iter().any(|candidate| candidate.name == Some(name))
+    }
+
     /// Takes away a cause of `causes.toml` that the log refutes, with its fix.
     pub(super) fn rule_out(&mut self, name: &str) {
         if let Some(index) = self.candidates.iter().position(|candidate| candidate.name == Some(name)) {

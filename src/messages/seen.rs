@@ -149,6 +149,7 @@ impl Seen {
         let usual = message.windows_fix.as_ref().filter(|_| is_windows).unwrap_or(&message.fix);
         let usual = usual.iter().map(|fix| self.fill_fix(fix));
         clue.fixes = unique(of_project.into_iter().chain(of_causes).chain(usual));
+        clue.may_lack_driver = clue.lists("no-gpu");
         clue.expects.extend(message.state.map(Expect::State));
         clue.is_of_the_program = message.of_the_program || is_windows;
         clue

@@ -115,8 +115,7 @@ fn promote_what_was_needed(all: &mut [(Clue, &Sighting)]) {
         let library = clue.subject.as_ref().map(|named| named.part.head().id());
         let needed_it = |(later, failure): &(Clue, &Sighting)| {
             let names_it = library.is_some_and(|library| failure.seen.says(library));
-            let lacks_gpu = later.candidates.iter().any(|candidate| candidate.name == Some("no-gpu"));
-            failure.first_line > warning.first_line && (names_it || lacks_gpu)
+            failure.first_line > warning.first_line && (names_it || later.lists("no-gpu"))
         };
         if !warning.seen.message.is_general() && vague.iter().any(needed_it) {
             clue.rank = Rank::Symptom;

@@ -24,6 +24,7 @@ const OF_THE_PROGRAMS_FILES: &[Code] = &[
     Code::HostCompilerUnsupported,
     Code::FrameworkCudaMismatch,
     Code::HeadersMissing,
+    Code::CudaHomeInvalid,
 ];
 
 #[derive(Clone, Debug, Serialize)]
@@ -101,6 +102,10 @@ pub fn ask(report: &Report, clue: &Clue, site_folder: Option<&str>) -> Option<Wi
             false,
             "cannot tell: doctor finds no such fault here, but does not see every program's own files",
         ),
+        // With no driver, there was nothing to check.
+        None if report.findings.iter().any(|own| own.code == Code::DriverMissing) => {
+            Witness::new(false, "cannot tell: it has no NVIDIA driver that works")
+        }
         None => Witness::denial("it shows no such fault now"),
     };
     witness.files = files.into_iter().map(describe).collect();

@@ -52,7 +52,6 @@ pub fn too_old(seen: &Seen, mut clue: Clue) -> Clue {
 }
 
 pub fn insufficient(seen: &Seen, mut clue: Clue) -> Clue {
-    clue.may_lack_driver = true;
     let major = seen.driver_major();
     if let Some(major) = major {
         clue.note("the log", format!("shows a driver for CUDA {major}"));

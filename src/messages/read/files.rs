@@ -30,7 +30,7 @@ fn about(seen: &Seen, word: &str) -> Option<Clue> {
     };
     let mut clue = match spelling {
         Spelling::LinkName => for_linker(seen, name, part),
-        _ if seen.says(", needed by ") => needed_by_library(name, part),
+        _ if regex!(r", needed by [!-~]+, not found").is_match(&seen.line) => needed_by_library(name, part),
         Spelling::Header => header(seen, name, part),
         _ if part.entry().form == Form::Header => header(seen, name, part),
         _ if part.is_driver() => of_driver(seen, name, part)?,
@@ -44,11 +44,10 @@ fn about(seen: &Seen, word: &str) -> Option<Clue> {
         clue.summary = format!("{name} is there, but is damaged or empty");
         clue.notes.clear();
         clue.candidates.clear();
-        let fix = format!(
-            "install {} again; in an image, leave the driver's files out, and link with the toolkit's stub",
-            part.head()
-        );
-        clue.fixes = vec![fix.into()];
+        clue.fixes = vec![format!("install {} again", part.head()).into()];
+        if part.is_driver() {
+            clue.fix("in an image, leave the driver's files out, and link with the toolkit's stub");
+        }
     } else if seen.says("ELFCLASS64") {
         clue.summary = format!("the program is a 32-bit one, and {name} is not");
         clue.notes.clear();
@@ -157,7 +156,16 @@ fn library(seen: &Seen, name: &str, named: &Named) -> Clue {
     } else {
         let is_current =
             head != Part::CUDNN || own_release.is_none_or(|release| release >= 9) || seen.is_of("torch");
-        clue.fixes.extend(project.filter(|_| is_current).and_then(|project| project.with_libraries(major)));
+        let is_split = seen.site_folder().is_some_and(is_system_lib64);
+        if is_split {
+            clue.note("note", "this Python keeps compiled packages under lib64 and NVIDIA's wheels under lib, where they do not look");
+        }
+        clue.fixes.extend(
+            project.filter(|_| is_current && !is_split).and_then(|project| project.with_libraries(major)),
+        );
+        if seen.is_of("tensorflow") && named.majors.last().is_some_and(|major| *major < 12) {
+            clue.fix("it needs all of that release's libraries, and cuDNN: conda's cudatoolkit and cudnn hold them; or upgrade TensorFlow");
+        }
         clue.fixes.extend(wheel_on_path(seen, part, major, own_release));
         clue.fix(format!(
             "install {head}{release}, and put the folder that holds {which} on LD_LIBRARY_PATH"
@@ -190,8 +198,8 @@ fn library(seen: &Seen, name: &str, named: &Named) -> Clue {
 
 /// A build is looking for the library, so the loader's path plays no part.
 fn is_of_a_configuration(seen: &Seen) -> bool {
-    let is_of_a_build =
-        seen.cmake_label().is_some() || regex!("^(?:-- |configure: )|include director").is_match(&seen.line);
+    let is_of_a_build = seen.cmake_label().is_some()
+        || regex!("^(?:-- |configure: )|include director|Cannot find package").is_match(&seen.line);
     is_of_a_build && !regex!("cannot open shared object|while loading shared").is_match(&seen.line)
 }
 
@@ -231,6 +239,11 @@ fn on_windows(clue: &mut Clue, name: &str, named: &Named, release: &str) {
     );
 }
 
+/// Where a system's Python has both, pip puts NVIDIA's wheels under lib and compiled packages under lib64.
+fn is_system_lib64(site: &str) -> bool {
+    site.starts_with("/usr/") && site.contains("/lib64/")
+}
+
 /// Installs the wheel, and shows the loader where it is.
 fn wheel_on_path(seen: &Seen, part: Part, major: u32, own_release: Option<u32>) -> Option<Fix> {
     let mut wheel = part.wheel(major)?;
@@ -250,9 +263,7 @@ fn wheel_on_path(seen: &Seen, part: Part, major: u32, own_release: Option<u32>) 
     let inside = part.wheel_folder(major)?;
     match seen.site_folder() {
         Some(site) => {
-            // Where Python has both, pip puts NVIDIA's wheels under lib and compiled packages under lib64.
-            let site =
-                if site.starts_with("/usr/") { site.replace("/lib64/", "/lib/") } else { site.to_owned() };
+            let site = if is_system_lib64(site) { site.replace("/lib64/", "/lib/") } else { site.to_owned() };
             let folder = quote(format!("{site}/{inside}"));
             Some(install.then(Fix::command(format!(
                 "export LD_LIBRARY_PATH={folder}\"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\""

@@ -38,6 +38,8 @@ pub enum Cause {
     NumberedStatus,
     /// `library` is older than its user needs.
     NewerLibrary,
+    /// The framework was `built` with a newer cuDNN than it loaded.
+    OlderCudnn,
 
     /// A compiler does not have `arch`.
     UnknownTarget,
@@ -118,6 +120,7 @@ pub fn complete(cause: Cause, seen: &Seen, clue: Clue) -> Option<Clue> {
         Cause::RemovedName => removed::read(seen),
         Cause::NumberedStatus => statuses::numbered(seen),
         Cause::NewerLibrary => Some(statuses::newer_library(seen, clue)),
+        Cause::OlderCudnn => Some(statuses::older_cudnn(seen, clue)),
         Cause::UnknownTarget => targets::unknown(seen, clue),
         Cause::NeedsTarget => targets::needed(seen, clue),
         Cause::NoKernelImage => Some(targets::no_image(seen, clue)),

@@ -1,7 +1,7 @@
 //! The statuses that CUDA's libraries return.
 
 use crate::catalogue::Part;
-use crate::cuda::{Arch, numbers};
+use crate::cuda::{Arch, Fix, numbers};
 use crate::messages::projects::ProjectFix;
 use crate::messages::{Candidate, Clue, Seen};
 use crate::util::regex;
@@ -66,6 +66,21 @@ pub fn newer_library(seen: &Seen, mut clue: Clue) -> Clue {
         clue.prefer(format!(
             "pip install -U {wheel}; PyTorch pins that wheel, so with it, upgrade PyTorch first"
         ));
+    }
+    clue
+}
+
+pub fn older_cudnn(seen: &Seen, mut clue: Clue) -> Clue {
+    // PyPI has no cuDNN before the first of these, and none for CUDA 12 before the second.
+    const OLDEST_WHEEL: [u32; 2] = [8, 5];
+    const FIRST_FOR_CUDA_12: [u32; 2] = [8, 8];
+    let [major, minor, ..] = numbers(seen.group("built"))[..] else { return clue };
+    let cuda = if [major, minor] < FIRST_FOR_CUDA_12 { 11 } else { seen.major_to_install() };
+    if let Some(wheel) = Part::CUDNN.wheel(cuda).filter(|_| [major, minor] >= OLDEST_WHEEL) {
+        clue.prefer(Fix::command(format!(
+            "pip install \"{wheel}>={major}.{minor},<{}\"",
+            major.saturating_add(1)
+        )));
     }
     clue
 }
