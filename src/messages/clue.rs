@@ -144,6 +144,18 @@ impl Clue {
         }
     }
 
+    /// Makes a cause of `causes.toml` the only one, since the log proves it.
+    pub(super) fn settle_on(&mut self, name: &str, code: Code, summary: impl Into<String>) {
+        let Some(proven) = self.candidates.iter().find(|candidate| candidate.name == Some(name)) else {
+            return;
+        };
+        self.fixes = vec![proven.fix.clone()];
+        self.candidates.clear();
+        self.may_lack_driver = false;
+        self.code = code;
+        self.summary = summary.into();
+    }
+
     /// The notes, then each candidate with its check.
     pub fn evidence(&self) -> Vec<Evidence> {
         let mut evidence = self.notes.clone();

@@ -18,6 +18,7 @@ pub enum Topic {
     DriverVersion,
     Toolkit,
     TorchBuild,
+    CpuTorch,
     /// A sign of trouble with CUDA, whether or not an entry knows it.
     CudaTrouble,
     /// A summary with tests that passed.
@@ -66,6 +67,7 @@ impl Topic {
                 &["+cu1", "PyTorch ("],
                 r"(?i:torch)\S*(?: version)?\W{1,3}[0-9][\w.]*\+cu(1[0-9]{2})|PyTorch \(([0-9]+\.[0-9])\)",
             ),
+            Self::CpuTorch => (&["+cpu"], r"(?i:torch)(?: version)?\W{1,3}[0-9][\w.]*\+cpu"),
             Self::CudaTrouble => (
                 &[
                     "CUDA error",

@@ -10,6 +10,7 @@ mod facts;
 mod manual;
 mod matcher;
 mod mention;
+mod narrow;
 mod pattern;
 mod projects;
 mod read;

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::Seen;
 use super::table::fix_from;
+use super::{Clue, Seen};
 use crate::cuda::{Arch, Fix, Release, history};
 use crate::util::regex;
 
@@ -239,6 +239,23 @@ impl Seen {
                     format!("build it from clean for your GPU's compute capability, such as {example}").into()
                 }
             }),
+        }
+    }
+
+    /// Puts the build of the failing package for the driver's release first.
+    pub(super) fn offer_older_build(&self, clue: &mut Clue, major: Option<u32>) {
+        match (self.project(), major) {
+            // No package is still published for so old a driver.
+            (_, Some(major)) if major < history::OLDEST_WHEEL.major => {}
+            (Some(project), Some(major)) => clue.prefer(project.build_for(major, self.gpu())),
+            (Some(project), None) => {
+                let older = history::NEWEST.major - 1;
+                clue.fix(format!(
+                    "if nvidia-smi shows CUDA {older}: {}",
+                    project.build_for(older, self.gpu())
+                ));
+            }
+            (None, _) => {}
         }
     }
 

@@ -110,6 +110,7 @@ impl Seen {
             Some(cause) => read::complete(cause, &seen, clue)?,
             None => clue,
         };
+        seen.narrow(&mut clue);
         clue.user = self.message.package.clone().or_else(|| self.user());
         Some(clue)
     }

@@ -22,6 +22,8 @@ fn a_log_is_held_against_the_machine_and_not_blamed_on_another() {
     let other = b"ImportError: libcusparse.so.12: undefined symbol: __nvJitLinkAddData_12_1";
     sandbox.feed("explain --report there.json", other).exits(1).says("no nvJitLink older than 12.1");
     sandbox.feed("explain", b"cudaErrorInsufficientDriver").exits(1).says("no NVIDIA GPU and no driver");
+    sandbox.feed("explain", b"No visible GPU devices").exits(1).says("no NVIDIA GPU and no driver");
+    sandbox.feed("explain", b"cudaErrorStubLibrary").exits(1).says("cannot tell: it has no NVIDIA driver");
 
     let elsewhere = sandbox
         .run(&format!("explain log --env {:?}", fetched::clean_numba()))

@@ -22,20 +22,6 @@ pub fn mismatch(seen: &Seen, mut clue: Clue) -> Clue {
     clue
 }
 
-/// Puts the build of the failing package for the driver's release first.
-fn offer_older_build(seen: &Seen, clue: &mut Clue, major: Option<u32>) {
-    match (seen.project(), major) {
-        // No package is still published for so old a driver.
-        (_, Some(major)) if major < history::OLDEST_WHEEL.major => {}
-        (Some(project), Some(major)) => clue.prefer(project.build_for(major, seen.gpu())),
-        (Some(project), None) => {
-            let older = history::NEWEST.major - 1;
-            clue.fix(format!("if nvidia-smi shows CUDA {older}: {}", project.build_for(older, seen.gpu())));
-        }
-        (None, _) => {}
-    }
-}
-
 pub fn too_old(seen: &Seen, mut clue: Clue) -> Clue {
     let level = parse_release(seen.group("level"));
     if let Some(level) = level {
@@ -47,7 +33,7 @@ pub fn too_old(seen: &Seen, mut clue: Clue) -> Clue {
         clue.fixes = vec!["upgrade the driver".into(), "use an older version of CUDA.jl".into()];
         return clue;
     }
-    offer_older_build(seen, &mut clue, level.map(|level| level.major).or(seen.driver_major()));
+    seen.offer_older_build(&mut clue, level.map(|level| level.major).or(seen.driver_major()));
     clue
 }
 
@@ -63,7 +49,7 @@ pub fn insufficient(seen: &Seen, mut clue: Clue) -> Clue {
         clue.rule_out("old-driver");
         clue.rule_out("no-gpu");
     } else if clue.candidates.first().is_some_and(|likeliest| likeliest.name == Some("old-driver")) {
-        offer_older_build(seen, &mut clue, major);
+        seen.offer_older_build(&mut clue, major);
     }
     clue
 }
