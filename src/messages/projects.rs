@@ -202,6 +202,10 @@ impl Seen {
         if self.is_near(regex!("CUDA kernel errors might be asynchronously|not found in the system path")) {
             return Some(Project::torch());
         }
+        // CuPy lists its DLLs under this heading when it does not import.
+        if self.is_near(regex!("DLL dependencies:|api-ms-win-crt-heap\\S+ -> ")) {
+            return Some(Project::with_id("cupy"));
+        }
         let named = PROJECTS.iter().find(|project| Some(&project.id) == self.message.package.as_ref());
         named.or(self.own_project()).or(marked.first().copied())
     }

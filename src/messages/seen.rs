@@ -157,12 +157,15 @@ impl Seen {
     }
 
     pub(super) fn fill(&self, template: &str) -> String {
-        // The packages that the tables name are no longer published for older releases.
+        // JAX, CuPy and the like are no longer published for older releases.
         let major = || self.major_to_install().max(history::NEWEST.major - 1);
         let value = |found: &regex::Captures| match (&found[1], found.get(2)) {
             ("who", _) => self.who(),
             ("cuda", _) => major().to_string(),
-            ("wheel", Some(id)) => Part::named(id.as_str()).wheel(major()).unwrap_or_default(),
+            ("wheel", Some(id)) => {
+                let part = Part::named(id.as_str());
+                part.wheel(self.major_to_install()).or_else(|| part.wheel(major())).unwrap_or_default()
+            }
             (name, _) => self.groups.get(name).cloned().unwrap_or(found[0].to_owned()),
         };
         regex!(r"\{([a-z]+)(?::([a-z]+))?\}").replace_all(template, value).into_owned()
@@ -237,7 +240,7 @@ impl Seen {
         let suffix =
             regex!(r"(?:(?:jax|xla|cupy)[-_]cuda|[a-z][-_/]cu|libcudart\.so\.)(1[1-9])(?:x|_|(?-u:\b))");
         let in_names = self.nearest(suffix).and_then(|major| major.parse().ok());
-        let shown = in_names.or(self.torch_build().map(|build| build.major)).or(self.driver_major());
+        let shown = in_names.or(self.installed_major()).or(self.driver_major());
         let of_gpu = self.gpu().and_then(history::last_release_with).map(|release| release.major);
         let limits = [self.driver_major(), of_gpu].into_iter().flatten();
         limits.fold(shown.unwrap_or(history::NEWEST.major - 1), u32::min)

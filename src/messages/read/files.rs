@@ -26,7 +26,7 @@ fn about(seen: &Seen, word: &str) -> Option<Clue> {
     let part = named.part;
     let name = match spelling {
         Spelling::Header => word.rsplit("include/").next().unwrap_or(word),
-        _ => word.rsplit(['/', '\\']).next().unwrap_or(word),
+        _ => word.rsplit(['/', '\\']).next().unwrap_or(word).trim_end_matches(".*[0-9]"),
     };
     let mut clue = match spelling {
         Spelling::LinkName => for_linker(seen, name, part),
@@ -62,10 +62,14 @@ fn about(seen: &Seen, word: &str) -> Option<Clue> {
             vec![format!("install the 64-bit {}, and put it first on the loader's path", part.head()).into()];
     }
     // CuPy lists these with the libraries that it needs, and does without them.
-    let is_cupys_extra = part.head().entry().extra.is_none() && seen.is_near(regex!("DLL dependencies:"));
+    let is_cupys_extra =
+        part.head().entry().extra.is_none() && seen.is_of("cupy") && seen.says(" -> not found");
     // DeepSpeed tries this link at every start, to see whether it can.
     let is_deepspeeds_probe = matches!(name, "-lcufile" | "cufile.lib")
-        && seen.is_near(regex!(r"compiler_compat|-laio|test\.c|(?i:deepspeed)"));
+        && seen.is_near(regex!(r"compiler_compat|-laio|aio\.lib|test\.c|(?i:deepspeed)"));
+    if is_deepspeeds_probe {
+        clue.fixes = vec!["ignore it, unless you use DeepSpeed's GPUDirect Storage on Linux".into()];
+    }
     if is_cupys_extra || is_deepspeeds_probe {
         clue.rank = Rank::Aside;
     } else if seen.cmake_label() == Some("Warning") {
@@ -170,9 +174,9 @@ fn library(seen: &Seen, name: &str, named: &Named) -> Clue {
         clue.fix(format!(
             "install {head}{release}, and put the folder that holds {which} on LD_LIBRARY_PATH"
         ));
-        // cuda-pathfinder takes any version of the name.
+        // PyTorch and cuda-pathfinder take any version of the name.
         if named.version.is_none()
-            && !seen.says("Failure finding")
+            && !regex!(r"Failure finding|\.so\.\*").is_match(&seen.line)
             && (name.ends_with(".so") || seen.is_of("cudarc"))
         {
             let file = &part.entry().file;
@@ -258,6 +262,11 @@ fn wheel_on_path(seen: &Seen, part: Part, major: u32, own_release: Option<u32>) 
             return None;
         }
         wheel += &format!("=={release}.*");
+    } else if let Some(found) =
+        regex!(r"(?:cupti|builtins)\.so\.(1[0-9]\.[0-9]):?(?: |\.?$)").captures(&seen.line)
+    {
+        // These two change their names with each minor release.
+        wheel += &format!("=={}.*", &found[1]);
     }
     let install = Fix::command(format!("pip install {}", quote(&wheel)));
     let inside = part.wheel_folder(major)?;

@@ -92,7 +92,10 @@ pub fn identify(word: &str) -> Option<(Named, Spelling)> {
 fn words(text: &str, offset: usize) -> Vec<Range<usize>> {
     let word = regex!(r"-?[A-Za-z0-9_/\\$%.][A-Za-z0-9_./\\$%{}+*-]*(?:\[0-9\])?");
     let place = |found: regex::Match| {
-        offset + found.start()..offset + found.start() + found.as_str().trim_end_matches('.').len()
+        // CMake's variables, such as CUDNN_LIBRARY, begin with the name.
+        let word = found.as_str().trim_end_matches('.');
+        let length = word.find("_LIB").or(word.find("_INCLUDE")).unwrap_or(word.len());
+        offset + found.start()..offset + found.start() + length
     };
     word.find_iter(text).map(place).filter(|place| !place.is_empty()).collect()
 }
@@ -125,7 +128,7 @@ pub fn find(line: &str) -> Option<Range<usize>> {
         // "Unable to find a valid cuDNN algorithm" misses no file, so a bare name must end its phrase.
         let is_bare = identify(&line[name.clone()]).is_some_and(|(_, spelling)| spelling == Spelling::Bare);
         let ends_phrase = regex!(
-            r#"(?i-u)^(?:$|['"`.,:;!)]| \(| (?:librar|shared|dynamic|dll|in |at |on |from |for |file|director|install|header|include))"#
+            r#"(?i-u)^(?:$|['"`.,:;!)_]| \(| (?:librar|shared|dynamic|dll|in |at |on |from |for |file|director|install|header|include))"#
         );
         if !is_bare || ends_phrase.is_match(&line[name.end..]) {
             return Some(name);
@@ -148,9 +151,6 @@ pub fn find_anywhere(line: &str) -> Option<Range<usize>> {
     };
     let mut bare = None;
     for place in words(line, 0).into_iter().filter(|place| is_near_absence(place) && !is_there(place)) {
-        // CMake's variables, such as CUDNN_LIBRARY, begin with the name.
-        let stem = line[place.clone()].find("_LIB").or(line[place.clone()].find("_INCLUDE"));
-        let place = stem.map_or(place.clone(), |length| place.start..place.start + length);
         match identify(&line[place.clone()]) {
             Some((_, Spelling::Bare)) => bare = bare.or(Some(place)),
             Some(_) => return Some(place),
