@@ -23,10 +23,13 @@ pub fn is_about_something_else(before: &str, after: &str) -> bool {
     let has_passed = regex!(r" PASSED|\.\.\. ok\s*$|\.\. +Passed ").is_match(after)
         || regex!(r"\[ +(?:RUN|OK) +\]|^\s*[✓✔] ").is_match(&line);
     let is_not_output = regex!(r#"HEAD is now at |(?:^|[\s(;'])echo +["']|= -1 ENOENT"#).is_match(&line);
-    // A time has no letter and a container's id has twelve digits. Compilers pad the line numbers of a listing.
+    // A time has no letter and a container's id has twelve digits. Compilers pad the line numbers of a listing, and
+    // CMake's trace has each command after its place.
     let commit = regex!("^([0-9a-f]{7,11}) [A-Za-z]").captures(&line);
     let is_commit = commit.is_some_and(|found| found[1].contains(char::is_alphabetic));
-    let is_listing = regex!(r"^\s+[0-9]+ \| |^[0-9]+ \|  ").is_match(&line);
+    let is_listing =
+        regex!(r"^\s+[0-9]+ \| |^[0-9]+ \|  |(?:\.cmake|CMakeLists\.txt)\([0-9]+\):  [A-Za-z_]+\(")
+            .is_match(&line);
     let is_exception = regex!("[A-Za-z](?:Error|Exception): ").is_match(&line);
     has_passed || is_not_output || ((is_commit || is_listing) && !is_exception)
 }

@@ -151,10 +151,13 @@ impl Seen {
             return Some(name.as_str());
         }
         let frame = regex!(r"(?:site|dist)-packages[/\\]+([A-Za-z][A-Za-z0-9_]*)([^\s\x22]*)");
-        // PyTorch opens the libraries of other packages for them, and NVIDIA's are only what is opened.
+        // PyTorch and cuda-pathfinder open libraries for other packages, and NVIDIA's are only what is opened.
         let is_culprit = |found: &regex::Captures| {
-            let is_loader =
-                &found[1] == "torch" && regex!(r"_ops\.py|_classes\.py|library").is_match(&found[2]);
+            let is_loader = match &found[1] {
+                "torch" => regex!(r"_ops\.py|_classes\.py|library").is_match(&found[2]),
+                "cuda" => found[2].contains("pathfinder"),
+                _ => false,
+            };
             !is_loader && !["nvidia", "importlib", "pip", "setuptools"].contains(&&found[1])
         };
         let traceback = self.before.rsplit("Traceback (most recent call last)").next().unwrap_or_default();

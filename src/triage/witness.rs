@@ -73,6 +73,9 @@ pub fn ask(report: &Report, clue: &Clue, site_folder: Option<&str>) -> Option<Wi
     if witness_packages::is_about_packages(clue) {
         return witness_packages::ask(report, clue, site_folder);
     }
+    if let Some(witness) = witness_packages::header_for_wheels(&report.machine, clue) {
+        return Some(witness);
+    }
     let mut files = Vec::new();
     for expect in &clue.expects {
         match meet(&report.machine, expect) {

@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
+
 use super::witness::Witness;
-use crate::catalogue::{self, Named};
-use crate::cuda::{Code, Release, Severity, history};
+use crate::catalogue::{self, Named, Part};
+use crate::cuda::{Code, Evidence, Release, Severity, history};
 use crate::diagnose::Finding;
 use crate::loader::Node;
 use crate::machine::{Install, Machine};
@@ -77,19 +79,27 @@ fn same_finding(report: &Report, clue: &Clue) -> Option<usize> {
     if users.iter().any(|name| is_user(name)) {
         users.retain(|name| is_user(name));
     }
+    // A build for CPUs that has overwritten the one for GPUs is a conflict to `doctor`, and loads without a fault.
+    let has_overwritten = |own: &Finding| {
+        let names_user = |fact: &Evidence| matches!(fact, Evidence::Package { name, .. } if is_user(name));
+        clue.code == Code::CpuOnlyBuild
+            && own.code == Code::PackageConflict
+            && own.evidence.iter().any(names_user)
+    };
     let concerns = |own: &Finding| match &clue.subject {
         // What a package opens by name is in no tree, and has a code of its own.
         Some(named) if users.is_empty() => {
             named.part.entry().missing == Some(own.code) && own.affects.iter().any(|name| is_user(name))
         }
         Some(_) => own.affects.iter().any(|name| users.contains(&name.as_str())),
-        None => own.affects.iter().any(|name| is_user(name)),
+        None => own.affects.iter().any(|name| is_user(name)) || has_overwritten(own),
     };
     let candidates = report.findings.iter().enumerate().filter(|(_, own)| {
         own.severity != Severity::Note && OF_PACKAGES.contains(&own.code) && concerns(own)
     });
-    let (index, _) = candidates
-        .min_by_key(|(_, own)| (!own.affects.iter().any(|name| is_user(name)), own.code != clue.code))?;
+    let (index, _) = candidates.min_by_key(|(_, own)| {
+        (!has_overwritten(own), !own.affects.iter().any(|name| is_user(name)), own.code != clue.code)
+    })?;
     report.findings[..=index].iter().rposition(|own| own.caused_by.is_none())
 }
 
@@ -132,6 +142,20 @@ fn copy_elsewhere(machine: &Machine, named: &Named) -> Option<Witness> {
     Some(witness)
 }
 
+/// NVIDIA's wheel of nvcc comes without the headers of CUDA's libraries, and finds them once their wheels are beside it.
+pub fn header_for_wheels(machine: &Machine, clue: &Clue) -> Option<Witness> {
+    let part = clue.subject.as_ref().filter(|_| clue.code == Code::HeadersMissing)?.part.head();
+    let nvcc = machine.all(Part::NVCC).exactly_one().ok()?;
+    let level = nvcc.release?.level();
+    let is_beside_nvcc = part.entry().extra.is_some() && nvcc.package.as_ref()?.name == "nvidia-cuda-nvcc";
+    if !is_beside_nvcc || machine.package(&part.wheel(level.major)?).is_some() {
+        return None;
+    }
+    let mut witness = Witness::new(true, format!("has the wheel of nvcc {level}, and not that of {part}"));
+    witness.fix = Install::new(machine).add_wheel(part, level, None)?.fix();
+    Some(witness)
+}
+
 fn to_install(machine: &Machine, named: &Named) -> Option<Witness> {
     let part = named.part;
     let built = machine.consumers.iter().find_map(|consumer| consumer.built_for);
@@ -151,7 +175,6 @@ fn to_install(machine: &Machine, named: &Named) -> Option<Witness> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::catalogue::Part;
     use crate::loader::{Problem, Tree};
     use crate::triage::explain::Explanation;
     use crate::util::Cancel;
@@ -175,11 +198,42 @@ mod tests {
         report
     }
 
-    fn takes_the_machines_fix(log: &str) -> bool {
+    fn first_fix(log: &str, report: &Report) -> String {
         let mut explanation =
             Explanation::of(crate::messages::scan(log.as_bytes(), &Cancel::default()).unwrap());
-        explanation.hold_against(&broken(), "here");
-        explanation.findings[0].finding.fix[0].text() == "its own fix"
+        explanation.hold_against(report, "here");
+        explanation.findings[0].finding.fix[0].text().to_owned()
+    }
+
+    fn takes_the_machines_fix(log: &str) -> bool {
+        first_fix(log, &broken()) == "its own fix"
+    }
+
+    #[test]
+    fn an_overwritten_gpu_build_comes_before_the_libraries_that_it_would_miss() {
+        let mut report = Report::of(Machine::default());
+        let owner = Evidence::Package { name: "onnxruntime".into(), version: "1.22.0".into() };
+        report.findings = vec![
+            Finding::new(Code::CpuOnlyBuild, Severity::Warning, "no cuBLAS")
+                .affects("onnxruntime")
+                .fix("add cuBLAS"),
+            Finding::new(Code::PackageConflict, Severity::Warning, "overwritten").with(owner).fix("keep one"),
+        ];
+        assert_eq!(
+            first_fix("'CUDAExecutionProvider' is not in available provider names", &report),
+            "keep one"
+        );
+    }
+
+    #[test]
+    fn a_header_gets_the_wheel_that_goes_beside_nvccs() {
+        const LOG: &str = "k.cu:1:10: fatal error: cublas_v2.h: No such file or directory";
+        let mut machine = Machine::default();
+        let wheel = machine.add_package("nvidia-cuda-nvcc", "13.0.88");
+        machine.add_file(Part::NVCC, "13.0.88", "/env/site/nvidia/cu13/bin/nvcc").package = Some(wheel);
+        assert_eq!(first_fix(LOG, &Report::of(machine.clone())), "pip install 'nvidia-cublas==13.*'");
+        machine.add_package("nvidia-cublas", "13.0.2");
+        assert!(first_fix(LOG, &Report::of(machine)).contains("include folder"));
     }
 
     #[test]

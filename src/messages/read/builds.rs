@@ -52,7 +52,7 @@ pub fn no_toolkit(seen: &Seen, mut clue: Clue) -> Clue {
             "the installer built it in an environment of its own; --no-build-isolation uses your PyTorch",
         );
     }
-    if !seen.is_windows() && seen.module().is_some() {
+    if !seen.is_windows() && seen.module().is_some_and(|module| module != "cmake") {
         let major = history::NEWEST.major;
         let site = seen.site_folder().unwrap_or("site-packages");
         clue.fix(format!("with a PyTorch for CUDA {major}: pip install nvidia-cuda-nvcc, and set CUDA_HOME to {site}/nvidia/cu{major}"));

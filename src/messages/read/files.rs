@@ -22,8 +22,14 @@ pub fn missing_in_any_words(seen: &Seen) -> Option<Clue> {
 }
 
 fn about(seen: &Seen, word: &str) -> Option<Clue> {
-    let (named, spelling) = identify(word)?;
+    let (mut named, spelling) = identify(word)?;
     let part = named.part;
+    // cuda-pathfinder lists the names of each release that would do.
+    let takes_several = regex!(r"\.so\.[0-9]+ or lib").is_match(&seen.line);
+    let word = if takes_several { &part.entry().file } else { word };
+    if takes_several {
+        named = Named { part, version: None, majors: Vec::new() };
+    }
     let name = match spelling {
         Spelling::Header => word.rsplit("include/").next().unwrap_or(word),
         _ => word.rsplit(['/', '\\']).next().unwrap_or(word).trim_end_matches(".*[0-9]"),
@@ -379,6 +385,11 @@ fn header(seen: &Seen, name: &str, part: Part) -> Clue {
         clue.fix("give the compiler the include folder of a whole toolkit (a container's devel image has one): set CUDA_HOME, or add -I");
     } else {
         clue.fix(format!("install {head}'s development package, which is no part of the toolkit, and add its include folder with -I"));
+    }
+    if seen.says("__clang_cuda") {
+        clue.fix(
+            "clang looks only in ROOT/include: for conda's toolkit, add targets/x86_64-linux/include with -I",
+        );
     }
     if needs_newer_toolkit {
         clue.fix("if the toolkit is whole and still lacks it, use a newer one: old releases do not have this header");

@@ -47,6 +47,10 @@ const FILLERS: &[&str] = &[
     "or",
     "path",
     "to",
+    "package",
+    "configuration",
+    "provided",
+    "by",
 ];
 /// How many words on each side are looked at.
 const REACH: usize = 7;
@@ -144,9 +148,9 @@ pub fn find_anywhere(line: &str) -> Option<Range<usize>> {
     let is_near_absence = |place: &Range<usize>| {
         absences.iter().any(|words| words.start < place.end + NEAR && place.start < words.end + NEAR)
     };
-    // The file in which a compiler met the error is there, and so is the library that needs the missing one.
+    // The tool that speaks is there. So are the file in which it met the error, and the library that needs the missing one.
     let is_there = |place: &Range<usize>| {
-        regex!(r"^[:(][0-9]").is_match(&line[place.end..])
+        regex!(r"^[:(][0-9]|^ (?:warning|error|fatal) *:").is_match(&line[place.end..])
             || regex!(r"(?:(?:needed|required) by| in) $").is_match(&line[..place.start])
     };
     let mut bare = None;
