@@ -1,14 +1,22 @@
 //! What the rest of a log says of a message's possible causes.
 
 use super::facts::Topic;
-use super::projects::Project;
 use super::{Clue, Seen};
 use crate::cuda::Code;
+use crate::util::regex;
 
 impl Seen {
-    /// PyTorch finds no GPU for many reasons, and its own version and the driver's settle two of them.
     pub(super) fn narrow(&self, clue: &mut Clue) {
-        if !clue.lists("cpu-build") || !self.project().is_some_and(Project::is_torch) {
+        // Only a loaded kernel module writes this line, in /proc/driver/nvidia/version.
+        if clue.lists("not-given") && self.is_near(regex!("NVRM version: NVIDIA UNIX")) {
+            clue.rule_out("no-gpu");
+        }
+        self.narrow_for_torch(clue);
+    }
+
+    /// PyTorch finds no GPU for many reasons, and its own version and the driver's settle two of them.
+    fn narrow_for_torch(&self, clue: &mut Clue) {
+        if !clue.lists("cpu-build") || !self.project().is_some_and(|project| project.base().is_torch()) {
             return;
         }
         let is_for_cpus = self.facts.count(Topic::CpuTorch) > 0;

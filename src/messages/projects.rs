@@ -72,6 +72,11 @@ impl Project {
         self.id == "torch"
     }
 
+    /// The project whose build decides whether this one has a GPU, and for which release.
+    pub fn base(&'static self) -> &'static Self {
+        if self.extends_torch { Self::torch() } else { self }
+    }
+
     fn of_module(module: &str) -> Option<&'static Self> {
         PROJECTS.iter().find(|project| project.modules.iter().any(|own| own == module))
     }
@@ -233,9 +238,7 @@ impl Seen {
         match which {
             ProjectFix::CudaBuild => match &project.cuda_build {
                 Some(fix) => Some(fix_from(fix)),
-                // What is built on PyTorch has a GPU if PyTorch does.
-                None if project.extends_torch => self.newest_build(Project::torch()),
-                None => self.newest_build(project),
+                None => self.newest_build(project.base()),
             },
             ProjectFix::Libraries if self.is_windows() => None,
             ProjectFix::Libraries => project.with_libraries(self.major_to_install()),
@@ -251,7 +254,10 @@ impl Seen {
 
     /// Puts the build of the failing package for the driver's release first.
     pub(super) fn offer_older_build(&self, clue: &mut Clue, major: Option<u32>) {
-        match (self.project(), major) {
+        // Some bring the PyTorch that they were built for, and go on failing with another.
+        let project =
+            self.project().map(|project| if project.cuda_build.is_some() { project } else { project.base() });
+        match (project, major) {
             // No package is still published for so old a driver.
             (_, Some(major)) if major < history::OLDEST_WHEEL.major => {}
             (Some(project), Some(major)) => clue.prefer(project.build_for(major, self.gpu())),

@@ -161,6 +161,7 @@ impl Seen {
         let major = || self.major_to_install().max(history::NEWEST.major - 1);
         let value = |found: &regex::Captures| match (&found[1], found.get(2)) {
             ("who", _) => self.who(),
+            ("base", _) => self.project().map_or_else(|| self.who(), |project| project.base().name.clone()),
             ("cuda", _) => major().to_string(),
             ("wheel", Some(id)) => {
                 let part = Part::named(id.as_str());

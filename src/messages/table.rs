@@ -47,7 +47,8 @@ pub fn fix_from(text: &str) -> Fix {
 }
 
 /// One entry. In its texts, `{name}` stands for the pattern's group of that name, `{who}` for the project that failed,
-/// `{cuda}` for the major release of CUDA to install for, and `{wheel:ptxas}` for that release's wheel of a part.
+/// `{base}` for the framework under it, `{cuda}` for the major release of CUDA to install for, and `{wheel:ptxas}` for
+/// that release's wheel of a part.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Message {

@@ -46,7 +46,9 @@ pub fn unknown(seen: &Seen, mut clue: Clue) -> Option<Clue> {
                 "install a build of {} for a CUDA release that supports this GPU; it brings its own {name}",
                 project.name
             )),
-            None => clue.fix(format!("use {name} from a CUDA release that supports this GPU")),
+            None => clue.fix(format!(
+                "use {name} from a CUDA release that supports this GPU: a newer one for a new GPU"
+            )),
         }
         return Some(clue);
     };
