@@ -21,6 +21,7 @@ mod statements;
 mod suspects;
 mod table;
 mod verdict;
+mod versions;
 
 pub use clue::{Candidate, Clue, Expect, Rank, State};
 #[cfg(test)]

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use regex::Regex;
 
-use super::facts::{Facts, Topic};
+use super::facts::Facts;
 use super::pattern::Pattern;
 use super::table::{MESSAGES, Message, fix_from};
 use super::{Cause, Clue, Expect, read};
 use crate::catalogue::Part;
-use crate::cuda::{Arch, Fix, Release, history, numbers, products};
+use crate::cuda::{Arch, Fix, history};
 use crate::util::{regex, unique};
 
 #[derive(Clone, Debug)]
@@ -157,16 +157,12 @@ impl Seen {
     }
 
     pub(super) fn fill(&self, template: &str) -> String {
-        // JAX, CuPy and the like are no longer published for older releases.
-        let major = || self.major_to_install().max(history::NEWEST.major - 1);
         let value = |found: &regex::Captures| match (&found[1], found.get(2)) {
             ("who", _) => self.who(),
             ("base", _) => self.project().map_or_else(|| self.who(), |project| project.base().name.clone()),
-            ("cuda", _) => major().to_string(),
-            ("wheel", Some(id)) => {
-                let part = Part::named(id.as_str());
-                part.wheel(self.major_to_install()).or_else(|| part.wheel(major())).unwrap_or_default()
-            }
+            // JAX, CuPy and the like are no longer published for older releases.
+            ("cuda", _) => self.major_to_install().max(history::NEWEST.major - 1).to_string(),
+            ("wheel", Some(id)) => self.wheel_of(Part::named(id.as_str())).unwrap_or_default(),
             (name, _) => self.groups.get(name).cloned().unwrap_or(found[0].to_owned()),
         };
         regex!(r"\{([a-z]+)(?::([a-z]+))?\}").replace_all(template, value).into_owned()
@@ -192,59 +188,6 @@ impl Seen {
             .or_else(|| pattern.captures_iter(&self.before).last())
             .or_else(|| pattern.captures(&self.after))?;
         found.iter().skip(1).flatten().next().map(|group| group.as_str())
-    }
-
-    /// What the log says on a topic: around the message if it does there, else anywhere.
-    fn on<T>(&self, topic: Topic, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
-        self.nearest(topic.pattern()).and_then(&parse).or_else(|| self.facts.values(topic).find_map(&parse))
-    }
-
-    pub(super) fn gpu(&self) -> Option<Arch> {
-        self.on(Topic::Capability, Arch::parse).or_else(|| self.on(Topic::GpuName, products::arch_in))
-    }
-
-    /// The CUDA level of the driver.
-    pub(super) fn driver(&self) -> Option<Release> {
-        self.on(Topic::DriverLevel, parse_release)
-    }
-
-    /// The major release of CUDA that the driver runs, for which its own version is enough.
-    pub(super) fn driver_major(&self) -> Option<u32> {
-        if let Some(level) = self.driver() {
-            return Some(level.major);
-        }
-        let branch = self.on(Topic::DriverVersion, |version| numbers(version).first().copied())?;
-        (0..=history::NEWEST.major)
-            .rfind(|major| history::driver_floor(*major).is_some_and(|floor| floor <= branch))
-    }
-
-    /// The release of the nvcc that the log speaks of.
-    pub(super) fn toolkit(&self) -> Option<Release> {
-        self.on(Topic::Toolkit, parse_release)
-    }
-
-    /// The release with which PyTorch was built.
-    pub(super) fn torch_build(&self) -> Option<Release> {
-        self.on(Topic::TorchBuild, parse_release)
-    }
-
-    /// The major release of CUDA that the log shows to be installed.
-    pub(super) fn installed_major(&self) -> Option<u32> {
-        let in_paths = self.nearest(regex!(r"(?:/cuda-|CUDA[/\\]+v|nvidia/cu)(1[0-9])(?-u:\b)"));
-        let in_paths = in_paths.and_then(|major| major.parse().ok());
-        self.torch_build().or(self.toolkit()).map(|release| release.major).or(in_paths)
-    }
-
-    /// The major release of CUDA to install packages for: that of the packages in the log, else the driver's, else the
-    /// commonest. It is never one that the driver is too old for, or that has dropped the GPU.
-    pub(super) fn major_to_install(&self) -> u32 {
-        let suffix =
-            regex!(r"(?:(?:jax|xla|cupy)[-_]cuda|[a-z][-_/]cu|libcudart\.so\.)(1[1-9])(?:x|_|(?-u:\b))");
-        let in_names = self.nearest(suffix).and_then(|major| major.parse().ok());
-        let shown = in_names.or(self.installed_major()).or(self.driver_major());
-        let of_gpu = self.gpu().and_then(history::last_release_with).map(|release| release.major);
-        let limits = [self.driver_major(), of_gpu].into_iter().flatten();
-        limits.fold(shown.unwrap_or(history::NEWEST.major - 1), u32::min)
     }
 
     /// The target that a compiler was given.
@@ -289,13 +232,4 @@ fn groups_of(pattern: &'static Pattern, text: &[u8]) -> Vec<(&'static str, Strin
         }
     }
     groups
-}
-
-/// A release as `12.4`, as the `124` of a wheel's tag, or as the `12040` of the API.
-pub(super) fn parse_release(text: &str) -> Option<Release> {
-    match text.parse::<u32>() {
-        Ok(tenths @ ..1000) => Some(Release::new(tenths / 10, tenths % 10)),
-        Ok(number) => Release::from_api(number.try_into().ok()?),
-        Err(_) => Release::parse(text).map(Release::level),
-    }
 }

@@ -2,7 +2,7 @@
 
 use crate::catalogue::Part;
 use crate::cuda::{Code, Fix, Release, history};
-use crate::messages::seen::parse_release;
+use crate::messages::versions::parse_release;
 use crate::messages::{Clue, Expect, Rank, Seen};
 use crate::util::regex;
 

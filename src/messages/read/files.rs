@@ -1,5 +1,6 @@
-//! What to do about a library, header or program that was not found.
+//! Which part of CUDA a message misses, and what to do if it is a library or program that was to be run.
 
+use super::build_inputs::{for_configuration, for_linker, header, is_of_a_configuration, needed_by_library};
 use super::names::{Spelling, find, find_anywhere, identify};
 use crate::catalogue::{Form, Named, Part};
 use crate::cuda::{Code, Fix, history, numbers};
@@ -94,21 +95,10 @@ fn about(seen: &Seen, word: &str) -> Option<Clue> {
     Some(clue)
 }
 
-/// The major release of CUDA to install a part for: the one in its name, else the log's, else the commonest.
-fn wanted_major(seen: &Seen, named: &Named) -> u32 {
-    let fits = |major: &u32| named.majors.is_empty() || named.majors.contains(major);
-    let usual = Some(history::NEWEST.major - 1);
-    seen.installed_major()
-        .filter(fits)
-        .or(usual.filter(fits))
-        .or(named.majors.last().copied())
-        .unwrap_or(history::NEWEST.major)
-}
-
 fn library(seen: &Seen, name: &str, named: &Named) -> Clue {
     let part = named.part;
     let head = part.head();
-    let major = wanted_major(seen, named);
+    let major = seen.major_for(named);
     let own_version = named.version.as_deref().and_then(|version| numbers(version).first().copied());
     // cuDNN and TensorRT have releases of their own, and the one in the name matters.
     let own_release = own_version.filter(|version| named.majors.is_empty() && (5..100).contains(version));
@@ -203,30 +193,6 @@ fn library(seen: &Seen, name: &str, named: &Named) -> Clue {
     } else if other_major.is_none() && !release.is_empty() {
         clue.fix(other_build(seen, named));
     }
-    clue
-}
-
-/// A build is looking for the library, so the loader's path plays no part.
-fn is_of_a_configuration(seen: &Seen) -> bool {
-    let is_of_a_build = seen.cmake_label().is_some()
-        || regex!("^(?:-- |configure: )|include director|Cannot find package").is_match(&seen.line);
-    is_of_a_build && !regex!("cannot open shared object|while loading shared").is_match(&seen.line)
-}
-
-fn for_configuration(seen: &Seen, named: &Named) -> Clue {
-    let head = named.part.head();
-    let mut clue =
-        Clue::new(named.part.missing_code(), Rank::Symptom, format!("the build did not find {head}"));
-    clue.is_of_the_program = true;
-    clue.fix(format!(
-        "install {head} with its headers, name its root in CMAKE_PREFIX_PATH or the project's own option, and delete the build folder"
-    ));
-    if let Some(wheel) = head.wheel(wanted_major(seen, named)) {
-        clue.fix(format!(
-            "pip install {wheel}, and name its include folder and its library's file to the build"
-        ));
-    }
-    clue.fix(format!("turn the project's option for {head} off"));
     clue
 }
 
@@ -335,7 +301,6 @@ fn program(seen: &Seen, part: Part) -> Clue {
     let code = if part.id() == "cicc" { Code::LibnvvmMissing } else { part.missing_code() };
     let mut clue =
         Clue::new(code, Rank::Root, format!("{part}, {}, was not found or did not run", part.entry().about));
-    let major = wanted_major(seen, &Named { part, version: None, majors: Vec::new() });
     // Triton says it in these words, and never looks on PATH.
     if part == Part::PTXAS && seen.says("RuntimeError: Cannot find ptxas") {
         clue.fix(
@@ -345,119 +310,9 @@ fn program(seen: &Seen, part: Part) -> Clue {
     }
     if part.id() == "cicc" {
         clue.fix("run nvcc by its real path in the toolkit's bin folder, not through a link or a copy");
-    } else if let Some(wheel) = part.wheel(major) {
+    } else if let Some(wheel) = seen.wheel_of(part) {
         clue.fix(format!("pip install {wheel}, and put its bin folder, under site-packages/nvidia, on PATH"));
     }
     clue.fix("put the bin folder of a whole toolkit on PATH");
-    clue
-}
-
-fn header(seen: &Seen, name: &str, part: Part) -> Clue {
-    let head = part.head();
-    let owner = if head == Part::HEADERS { "the CUDA runtime".to_owned() } else { head.to_string() };
-    let mut clue = Clue::new(
-        Code::HeadersMissing,
-        Rank::Root,
-        format!("the compiler did not find {name}, a header of {owner}"),
-    );
-    let major = wanted_major(seen, &Named { part, version: None, majors: Vec::new() });
-    let is_toolkits = head.entry().extra.is_some();
-    if head.id() == "cccl" && seen.installed_major().is_none_or(|major| major >= 13) {
-        clue.fix("with CUDA 13, add the toolkit's include/cccl to the include path: Thrust, CUB and libcu++ moved there");
-    }
-    let needs_newer_toolkit = ["nv/target", "cuda_bf16.h", "cuda_fp8.h", "cuda_fp4.h", "nvJitLink.h"]
-        .contains(&name)
-        || name.starts_with("nvtx3/")
-        || name.starts_with("cuda/");
-    if seen.is_near(regex!("conda|mamba|miniforge|pixi"))
-        && let Some(mut package) = head.conda_package(major)
-    {
-        clue.note("note", "conda's nvcc comes without the libraries' headers");
-        if is_toolkits
-            && !package.ends_with("-dev")
-            && (package.starts_with("lib") || package.starts_with("cuda-cudart") || head == Part::NVRTC)
-        {
-            package += "-dev";
-        }
-        clue.fix(Fix::command(format!("conda install -c conda-forge {package}")));
-    }
-    if is_toolkits {
-        clue.fix("give the compiler the include folder of a whole toolkit (a container's devel image has one): set CUDA_HOME, or add -I");
-    } else {
-        clue.fix(format!("install {head}'s development package, which is no part of the toolkit, and add its include folder with -I"));
-    }
-    if seen.says("__clang_cuda") {
-        clue.fix(
-            "clang looks only in ROOT/include: for conda's toolkit, add targets/x86_64-linux/include with -I",
-        );
-    }
-    if needs_newer_toolkit {
-        clue.fix("if the toolkit is whole and still lacks it, use a newer one: old releases do not have this header");
-    }
-    if let Some(wheel) = head.wheel(major) {
-        clue.fix(format!("pip install {wheel}, and add its include folder with -I"));
-    }
-    clue
-}
-
-fn for_linker(seen: &Seen, name: &str, part: Part) -> Clue {
-    let stem = name.strip_prefix("-l").or(name.strip_suffix(".lib")).unwrap_or(name);
-    let mut clue = Clue::new(
-        Code::LibraryMissing,
-        Rank::Root,
-        format!("the linker did not find {} ({name})", part.head()),
-    );
-    clue.is_of_the_program = true;
-    let wheel_folder = seen.nearest(regex!(r"-L(/[^\s'\x22]*-packages/nvidia/cu[0-9]+/lib)"));
-    if seen.is_windows() {
-        if part == Part::NCCL {
-            clue.fix("build without NCCL, which does not exist for Windows");
-        } else {
-            clue.fix("add the lib\\x64 folder of the toolkit, or of the library's own package, to LIB");
-            clue.fix("install the toolkit if there is none, and name it in CUDA_PATH");
-        }
-    } else if part.is_driver() {
-        clue.code = Code::DriverMissing;
-        clue.rank = Rank::Symptom;
-        clue.summary =
-            format!("the linker found no lib{stem}.so; a driver may well be there, as lib{stem}.so.1");
-        clue.note("note", "a toolkit's stub will do for linking, but never put it on LD_LIBRARY_PATH");
-        clue.fix(Fix::command("export LIBRARY_PATH=\"${CUDA_HOME:-/usr/local/cuda}/lib64/stubs${LIBRARY_PATH:+:$LIBRARY_PATH}\""));
-    } else if let Some(folder) = wheel_folder
-        && let Some(soname) = part.soname(seen.installed_major().unwrap_or(history::NEWEST.major))
-    {
-        clue.note(
-            "cause",
-            format!("NVIDIA's wheels hold {soname}, but not the lib{stem}.so that a linker looks for"),
-        );
-        clue.fix(Fix::command(format!("ln -s {soname} {}", quote(format!("{folder}/lib{stem}.so")))));
-    } else {
-        clue.note("note", format!("a linker needs lib{stem}.so, which wheels and run-time packages lack; conda keeps it in lib, not lib64"));
-        clue.fix(format!("put the folder that holds lib{stem}.so on LIBRARY_PATH, or pass it with -L"));
-        clue.fix(format!("install the development package of {}", part.head()));
-    }
-    if part == Part::LIBNVVM {
-        clue.code = Code::LibnvvmMissing;
-    }
-    clue
-}
-
-/// The linker follows what each library needs, and does not search the folders of `-L` for that.
-fn needed_by_library(name: &str, part: Part) -> Clue {
-    let summary = format!("the linker did not find {name}, which a library in the link needs");
-    let mut clue = Clue::new(part.missing_code(), Rank::Root, summary);
-    clue.is_of_the_program = true;
-    if part.is_driver() {
-        clue.note(
-            "note",
-            "a build needs no driver, as in `docker build`: a toolkit's stub will do for linking",
-        );
-        clue.fix(format!(
-            "make a link {name} in the toolkit's lib64/stubs, and pass that folder with -Wl,-rpath-link"
-        ));
-    } else {
-        clue.fix("pass its folder with -Wl,-rpath-link, or put it on LD_LIBRARY_PATH for the build");
-    }
-    clue.fix("link with -Wl,--allow-shlib-undefined");
     clue
 }

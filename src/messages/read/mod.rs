@@ -1,5 +1,6 @@
 //! The readers of messages whose meaning depends on what they name, or on the rest of the log.
 
+mod build_inputs;
 mod builds;
 mod driver;
 mod files;

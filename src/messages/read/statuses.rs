@@ -62,7 +62,7 @@ pub fn own_libraries(seen: &Seen, mut clue: Clue) -> Clue {
 
 pub fn newer_library(seen: &Seen, mut clue: Clue) -> Clue {
     let part = Part::known(&seen.group("library").to_ascii_lowercase());
-    if let Some(wheel) = part.and_then(|part| part.wheel(seen.major_to_install())) {
+    if let Some(wheel) = part.and_then(|part| seen.wheel_of(part)) {
         clue.prefer(format!(
             "pip install -U {wheel}; PyTorch pins that wheel, so with it, upgrade PyTorch first"
         ));
@@ -75,8 +75,9 @@ pub fn older_cudnn(seen: &Seen, mut clue: Clue) -> Clue {
     const OLDEST_WHEEL: [u32; 2] = [8, 5];
     const FIRST_FOR_CUDA_12: [u32; 2] = [8, 8];
     let [major, minor, ..] = numbers(seen.group("built"))[..] else { return clue };
-    let cuda = if [major, minor] < FIRST_FOR_CUDA_12 { 11 } else { seen.major_to_install() };
-    if let Some(wheel) = Part::CUDNN.wheel(cuda).filter(|_| [major, minor] >= OLDEST_WHEEL) {
+    let wheel =
+        if [major, minor] < FIRST_FOR_CUDA_12 { Part::CUDNN.wheel(11) } else { seen.wheel_of(Part::CUDNN) };
+    if let Some(wheel) = wheel.filter(|_| [major, minor] >= OLDEST_WHEEL) {
         clue.prefer(Fix::command(format!(
             "pip install \"{wheel}>={major}.{minor},<{}\"",
             major.saturating_add(1)
