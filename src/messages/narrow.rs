@@ -21,7 +21,9 @@ impl Seen {
         }
         let is_for_cpus = self.facts.count(Topic::CpuTorch) > 0;
         // A log that shows two builds is one of an installation, and does not tell which of them ran.
-        let has_several = self.facts.values(Topic::TorchBuild).count() > 1;
+        let has_several = self.facts.values(Topic::TorchBuild).count() > 1
+            || self.facts.count(Topic::Built) > 0
+            || self.is_near(regex!("Uninstalling torch|but you have torch"));
         match (is_for_cpus, self.torch_build().filter(|_| !has_several)) {
             (true, None) if !has_several => {
                 clue.settle_on(

@@ -40,6 +40,9 @@ pub struct Project {
     targets: Option<String>,
 }
 
+/// The newest GPUs that many people have: the RTX 50 series.
+pub const BLACKWELL: Arch = Arch::new(120);
+
 static PROJECTS: LazyLock<Vec<Project>> = LazyLock::new(|| {
     #[derive(Deserialize)]
     struct File {
@@ -274,7 +277,7 @@ impl Seen {
 
     /// If the log names no GPU, the build is one that has the newest.
     fn newest_build(&self, project: &Project) -> Option<Fix> {
-        steps_for(&project.builds, self.major_to_install(), self.gpu().or(Some(Arch::new(120))))
+        steps_for(&project.builds, self.major_to_install(), self.gpu().or(Some(BLACKWELL)))
     }
 }
 

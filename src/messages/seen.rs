@@ -14,11 +14,16 @@ use crate::catalogue::Part;
 use crate::cuda::{Arch, Fix, history};
 use crate::util::{regex, unique};
 
+/// How far above its text the label of one of CMake's messages may be.
+const CMAKE_MESSAGE_LINES: usize = 8;
+
 #[derive(Clone, Debug)]
 pub struct Seen {
     pub(super) message: &'static Message,
     /// The line, without colour codes.
     pub line: String,
+    /// How many spaces the line began with.
+    indent: usize,
     pub(super) before: String,
     pub(super) after: String,
     /// What the whole log says.
@@ -75,8 +80,9 @@ impl Message {
 impl Seen {
     pub(super) fn new(message: &'static Message, line: &[u8]) -> Self {
         let groups = message.pattern.iter().flat_map(|pattern| groups_of(pattern, line)).collect();
-        let line = String::from_utf8_lossy(line).trim().to_owned();
-        Self { message, line, before: String::new(), after: String::new(), facts: Arc::default(), groups }
+        let line = String::from_utf8_lossy(line);
+        let (before, after, facts) = Default::default();
+        Self { message, indent: indent_of(&line), line: line.trim().to_owned(), before, after, facts, groups }
     }
 
     pub fn cause(&self) -> Option<Cause> {
@@ -199,9 +205,12 @@ impl Seen {
 
     /// `Error` or `Warning`, if the line is one of CMake's messages. Their text is indented under the label.
     pub(super) fn cmake_label(&self) -> Option<&str> {
-        let above = regex!(r"(?m)^ *CMake (Error|Warning)[^\n]*\n(?:(?:  [^\n]*)?\r?\n){0,6}\z");
-        let found =
-            regex!("^CMake (Error|Warning)").captures(&self.line).or_else(|| above.captures(&self.before))?;
+        let label = regex!("^ *CMake (Error|Warning)");
+        let heading = self.before.lines().rev().take(CMAKE_MESSAGE_LINES);
+        let heading =
+            heading.filter(|line| !line.trim().is_empty()).find(|line| indent_of(line) < self.indent);
+        let heading = heading.filter(|heading| indent_of(heading) + 2 == self.indent);
+        let found = label.captures(&self.line).or_else(|| label.captures(heading?))?;
         found.get(1).map(|label| label.as_str())
     }
 
@@ -220,6 +229,10 @@ impl Seen {
         }
         windows.is_match(&self.line) || (self.is_near(windows) && !self.is_near(linux))
     }
+}
+
+fn indent_of(line: &str) -> usize {
+    line.len() - line.trim_start_matches(' ').len()
 }
 
 fn groups_of(pattern: &'static Pattern, text: &[u8]) -> Vec<(&'static str, String)> {

@@ -29,9 +29,10 @@ impl Statement {
     }
 }
 
-/// A line without its indentation and the frame that Julia, uv or pip draws beside it.
+/// A line without its indentation and the frame that Julia, uv, pip or Rich draws beside it.
 fn bare(line: &str) -> &str {
-    line.trim_start_matches([' ', '\t', '│', '┌', '╰', '─', '▶', '×', '>']).trim_end()
+    let line = line.trim_start_matches([' ', '\t', '│', '┌', '╰', '─', '▶', '×', '>']);
+    line.trim_end_matches([' ', '\t', '│'])
 }
 
 /// A line without the time that a CI service or an image's build puts before it.
@@ -44,8 +45,8 @@ fn without_time(line: &str) -> &str {
 fn console_width(excerpt: &str, newline: char) -> Option<usize> {
     let widths = || excerpt.split(newline).map(width_of);
     let widest = widths().max().filter(|widest| CONSOLE_WIDTH.contains(widest))?;
-    (USUAL_CONSOLES.contains(&widest) || widths().filter(|width| *width == widest).count() > 2)
-        .then_some(widest)
+    let enough = if USUAL_CONSOLES.contains(&widest) { 2 } else { 3 };
+    (widths().filter(|width| *width == widest).count() >= enough).then_some(widest)
 }
 
 fn width_of(line: &str) -> usize {
@@ -74,7 +75,8 @@ fn whole_lines(excerpt: &str, newline: char) -> Vec<Statement> {
                 all.push(Statement { text: text.to_owned(), lines: number..number + 1, bytes: start..end })
             }
         }
-        is_cut = Some(width_of(raw)) == console;
+        // Rich pads its lines to the console's width.
+        is_cut = Some(width_of(raw)) == console && !text.ends_with("  ");
     }
     all
 }

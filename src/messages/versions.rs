@@ -50,9 +50,10 @@ impl Seen {
 
     /// The major release of CUDA in the name of a package near the message.
     fn major_in_names(&self) -> Option<u32> {
-        let suffix =
-            regex!(r"(?:(?:jax|xla|cupy)[-_]cuda|[a-z][-_/]cu|libcudart\.so\.)(1[1-9])(?:x|_|(?-u:\b))");
-        self.nearest(suffix)?.parse().ok()
+        let suffix = regex!(
+            r"(?:(?:jax|xla|cupy)[-_]cuda|[a-z][-_/]cu|lib(?:cudart|nvJitLink)\.so\.)(1[1-9])(?:x|_|(?-u:\b))"
+        );
+        self.nearest(suffix)?.parse().ok().filter(|major| *major <= history::NEWEST.major)
     }
 
     /// The major release of CUDA to install a framework for, which brings its own libraries: that of the packages in
@@ -75,8 +76,9 @@ impl Seen {
     pub(super) fn major_for(&self, named: &Named) -> u32 {
         let fits = |major: &u32| named.majors.is_empty() || named.majors.contains(major);
         let usual = Some(history::NEWEST.major - 1);
-        self.installed_major()
-            .or(self.major_in_names())
+        self.major_in_names()
+            .filter(fits)
+            .or(self.installed_major())
             .filter(fits)
             .or(usual.filter(fits))
             .or(named.majors.last().copied())

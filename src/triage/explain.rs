@@ -207,10 +207,6 @@ impl Cause {
                 finding(Severity::Note).fact("run", "it went on after this, and succeeded")
             }
             Rank::Fallback => finding(Severity::Warning),
-            // Ollama tries its backend for the newest CUDA first.
-            _ if clue.code == Code::DriverTooOld && scan.succeeds_after(sighting.last_line, clue.code) => {
-                finding(Severity::Note).fact("run", "it went on after this, and took the GPU")
-            }
             _ if scan.is_green_after(sighting.last_line) => finding(Severity::Warning)
                 .fact("run", "tests passed after this and none failed; they may have run without the GPU"),
             _ => finding(Severity::Error),
@@ -418,9 +414,12 @@ mod tests {
             !explain(b"CMake Warning at a.cmake:2 (message):\n  Cannot find cuSPARSELt library.\n")
                 .has_cause()
         );
-        let second_backend =
-            "driver version is insufficient for CUDA runtime\nmsg=\"inference compute\" library=CUDA\n";
-        assert!(!explain(second_backend.as_bytes()).has_cause());
+        for (indent, failure) in [("", "ld: cannot find -lcudart"), ("    ", "cuDNN libraries not found")] {
+            let log = format!(
+                "{indent}CMake Warning at a.cmake:2 (message):\n{indent}  Old.\n\n{indent}{failure}\n"
+            );
+            assert!(explain(log.as_bytes()).has_cause(), "{log}");
+        }
         assert!(explain(b"Cannot dlopen some GPU libraries.\nSuccessfully installed six-1.16\n").has_cause());
     }
 

@@ -2,7 +2,7 @@
 
 use crate::catalogue::Part;
 use crate::cuda::{Fix, Release, history};
-use crate::messages::projects::{Project, ProjectFix};
+use crate::messages::projects::{BLACKWELL, Project, ProjectFix};
 use crate::messages::{Clue, Expect, Seen};
 use crate::util::regex;
 
@@ -38,7 +38,13 @@ pub fn nvcc_against_torch(seen: &Seen, mut clue: Clue) -> Clue {
                 clue.prefer("only the minor releases differ: set DS_SKIP_CUDA_CHECK=1, or upgrade DeepSpeed");
             }
         }
-        Some(nvcc) if nvcc.major >= 11 => clue.fix(Project::torch().build_for(nvcc.major, seen.gpu())),
+        Some(nvcc) if nvcc.major >= 11 => {
+            // A toolkit that has Blackwell is probably there for such a GPU.
+            let has_blackwell = history::first_release_with(BLACKWELL).is_some_and(|first| nvcc >= first);
+            clue.fix(
+                Project::torch().build_for(nvcc.major, seen.gpu().or(has_blackwell.then_some(BLACKWELL))),
+            );
+        }
         _ => {}
     }
     clue

@@ -271,7 +271,8 @@ fn other_build(seen: &Seen, named: &Named) -> Fix {
         Some(project)
             if project.has_builds() && !named.majors.is_empty() && !named.majors.contains(&likely) =>
         {
-            format!("if CUDA {likely} is what you have: {}", project.build_for(likely, seen.gpu())).into()
+            let fix = project.build_for(likely, seen.gpu());
+            format!("install its build for the release that you have; for CUDA {likely}: {fix}").into()
         }
         _ => format!("install a build of {} for the release that you have", seen.who()).into(),
     }

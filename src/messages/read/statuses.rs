@@ -71,17 +71,16 @@ pub fn newer_library(seen: &Seen, mut clue: Clue) -> Clue {
 }
 
 pub fn older_cudnn(seen: &Seen, mut clue: Clue) -> Clue {
-    // PyPI has no cuDNN before the first of these, and none for CUDA 12 before the second.
-    const OLDEST_WHEEL: [u32; 2] = [8, 5];
-    const FIRST_FOR_CUDA_12: [u32; 2] = [8, 8];
     let [major, minor, ..] = numbers(seen.group("built"))[..] else { return clue };
-    let wheel =
-        if [major, minor] < FIRST_FOR_CUDA_12 { Part::CUDNN.wheel(11) } else { seen.wheel_of(Part::CUDNN) };
-    if let Some(wheel) = wheel.filter(|_| [major, minor] >= OLDEST_WHEEL) {
-        clue.prefer(Fix::command(format!(
-            "pip install \"{wheel}>={major}.{minor},<{}\"",
-            major.saturating_add(1)
-        )));
+    let wheel = match (major, minor) {
+        // PyPI has none older, and 8.8 was the first for CUDA 12.
+        (8, 5..8) => Part::CUDNN.wheel(11),
+        (8, 8..) => Part::CUDNN.wheel(seen.installed_major().unwrap_or(12).min(12)),
+        (9.., _) => seen.wheel_of(Part::CUDNN),
+        _ => None,
+    };
+    if let Some(wheel) = wheel {
+        clue.prefer(Fix::command(format!("pip install \"{wheel}>={major}.{minor},=={major}.*\"")));
     }
     clue
 }

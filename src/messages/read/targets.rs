@@ -1,8 +1,9 @@
 //! Messages about targets: one that a compiler lacks, one that code needs, and one that a binary was not built for.
 
 use crate::catalogue::Part;
+use crate::cuda::compat::cubin_fits;
 use crate::cuda::{Arch, Code, Fix, history};
-use crate::messages::projects::{Project, ProjectFix};
+use crate::messages::projects::{BLACKWELL, Project, ProjectFix};
 use crate::messages::{Clue, Expect, Rank, Seen};
 use crate::util::regex;
 
@@ -41,13 +42,13 @@ pub fn unknown(seen: &Seen, mut clue: Clue) -> Option<Clue> {
         clue.rank = Rank::Symptom;
         clue.summary = format!("{name} does not have the GPU's target");
         clue.note("to tell", "a GPU of compute capability 7.5 or more is newer than the compiler; an older one has been dropped from it");
-        match seen.project() {
+        match seen.project().map(Project::base) {
             Some(project) => clue.fix(format!(
                 "install a build of {} for a CUDA release that supports this GPU; it brings its own {name}",
                 project.name
             )),
             None => clue.fix(format!(
-                "use {name} from a CUDA release that supports this GPU: a newer one for a new GPU"
+                "use {name} from a CUDA release that supports this GPU: a newer one for a new GPU. A framework such as PyTorch brings its own"
             )),
         }
         return Some(clue);
@@ -120,11 +121,13 @@ pub fn needed(seen: &Seen, mut clue: Clue) -> Option<Clue> {
     }
     match seen.gpu().filter(|gpu| gpu.number < needed.number) {
         Some(gpu) => clue.fix(format!("this GPU is {gpu}: use a newer one, or a type or kernel that it has")),
-        None => clue.fix(format!("compile for {needed} or higher, if the GPU is that new")),
+        None => clue.fix(format!(
+            "compile for {needed} or higher, if the GPU is that new; an older one cannot run this kernel"
+        )),
     }
     if seen.is_near(regex!(r"RUN: |\*{4} TEST '|(?:FAIL|XPASS): .* :: ")) {
         clue.fix(format!("skip it on older ones: UNSUPPORTED: pre-sm-{}", needed.number));
-    } else if seen.is_near(regex!("(?i)triton")) {
+    } else if regex!("bf16|e[45]m[23]").is_match(&seen.line) && seen.is_near(regex!("(?i)triton")) {
         clue.fix("on an older GPU, use float16 in place of bfloat16 or FP8");
     } else {
         clue.fix("take lower targets out of the build's list; for an older GPU, build without those kernels");
@@ -138,8 +141,7 @@ pub fn no_image(seen: &Seen, mut clue: Clue) -> Clue {
         clue.rank = Rank::Symptom;
         clue.note("to tell", "`nvidia-smi --query-gpu=compute_cap --format=csv` gives the GPU's target, and `ctkscope inspect` on the package those that it holds");
         if let Some(project) = project {
-            let (for_new, for_old) =
-                (project.build_for(12, Some(Arch::new(120))), project.build_for(12, None));
+            let (for_new, for_old) = (project.build_for(12, Some(BLACKWELL)), project.build_for(12, None));
             if for_old != for_new {
                 clue.fix(format!("for an RTX 50 or another Blackwell GPU: {for_new}"));
                 clue.fix(format!("for a GTX 9 or 10, a P100 or a V100: {for_old}"));
@@ -162,8 +164,7 @@ pub fn no_image(seen: &Seen, mut clue: Clue) -> Clue {
     // PyTorch compares only with its highest target, although a cubin runs on the later GPUs of its generation.
     let highest = regex!(r"\([0-9.]+\) - \(([0-9.]+)\)");
     let highest = seen.nearest(highest).and_then(Arch::parse).filter(|_| seen.says("Minimum and Maximum"));
-    if let Some(highest) = highest.filter(|highest| *highest < gpu && highest.number / 10 == gpu.number / 10)
-    {
+    if let Some(highest) = highest.filter(|highest| cubin_fits(*highest, gpu)) {
         let summary = format!("PyTorch warns of {gpu}, on which its code for {highest} runs");
         let mut clue = Clue::new(Code::NotToolchain, Rank::Aside, summary);
         clue.fix("ignore it");
