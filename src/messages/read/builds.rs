@@ -32,20 +32,14 @@ pub fn nvcc_against_torch(seen: &Seen, mut clue: Clue) -> Clue {
         );
         clue.prefer("install it with --no-build-isolation");
     }
-    match nvcc {
-        Some(nvcc) if built.is_some_and(|built| built.major == nvcc.major) => {
-            if seen.is_near(regex!("(?i-u:deepspeed)|Installed CUDA version")) {
-                clue.prefer("only the minor releases differ: set DS_SKIP_CUDA_CHECK=1, or upgrade DeepSpeed");
-            }
-        }
-        Some(nvcc) if nvcc.major >= 11 => {
-            // A toolkit that has Blackwell is probably there for such a GPU.
-            let has_blackwell = history::first_release_with(BLACKWELL).is_some_and(|first| nvcc >= first);
-            clue.fix(
-                Project::torch().build_for(nvcc.major, seen.gpu().or(has_blackwell.then_some(BLACKWELL))),
-            );
-        }
-        _ => {}
+    let is_of_same_major = nvcc.zip(built).is_some_and(|(nvcc, built)| nvcc.major == built.major);
+    if is_of_same_major && seen.is_near(regex!("(?i-u:deepspeed)|Installed CUDA version")) {
+        clue.prefer("only the minor releases differ: set DS_SKIP_CUDA_CHECK=1, or upgrade DeepSpeed");
+    }
+    if let Some(nvcc) = nvcc.filter(|nvcc| nvcc.major >= 11 && !is_of_same_major) {
+        // A toolkit that has Blackwell is probably there for such a GPU.
+        let has_blackwell = history::first_release_with(BLACKWELL).is_some_and(|first| nvcc >= first);
+        clue.fix(Project::torch().build_for(nvcc.major, seen.gpu().or(has_blackwell.then_some(BLACKWELL))));
     }
     clue
 }

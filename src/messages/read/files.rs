@@ -77,9 +77,7 @@ fn about(seen: &Seen, word: &str) -> Option<Clue> {
     if is_deepspeeds_probe {
         clue.fixes = vec!["ignore it, unless you use DeepSpeed's GPUDirect Storage on Linux".into()];
     }
-    if is_cupys_extra || is_deepspeeds_probe {
-        clue.rank = Rank::Aside;
-    } else if seen.cmake_label() == Some("Warning") {
+    if is_cupys_extra || is_deepspeeds_probe || seen.cmake_label() == Some("Warning") {
         clue.rank = Rank::Aside;
     } else if is_only_a_warning(&seen.line) {
         // TensorFlow and CMake look for these on every machine, and do without.
