@@ -64,6 +64,10 @@ impl Sighting {
         self.seen.line == quote.text || is_wrapped_over_it
     }
 
+    pub fn is_warning(&self) -> bool {
+        self.tone == Tone::Warning
+    }
+
     /// Whether a later error speaks of the GPU, or of a module of the same project.
     pub fn may_lead_to(&self, error: &Quote) -> bool {
         let is_in_its_module = self.seen.user().is_some_and(|user| error.text.contains(&format!("'{user}.")));

@@ -13,6 +13,7 @@ use crate::util::{Page, Row, Tone, secrets, unique};
 const MOST_QUOTES: usize = 3;
 const LONGEST_QUOTE: usize = 1200;
 const SHOWN_TESTS: usize = 8;
+const WENT_ON: &str = "it went on after this, so its last error may have another cause";
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Cause {
@@ -201,12 +202,12 @@ impl Cause {
             unexplained.is_some_and(|error| error.line > sighting.last_line && !sighting.may_lead_to(error));
         let mut finding = match clue.rank {
             Rank::Aside => finding(Severity::Note),
-            Rank::Fallback if fails_later => finding(Severity::Note)
-                .fact("run", "it went on after this, so its last error may have another cause"),
+            Rank::Fallback if fails_later => finding(Severity::Note).fact("run", WENT_ON),
             Rank::Fallback if scan.succeeds_after(sighting.last_line, clue.code) => {
                 finding(Severity::Note).fact("run", "it went on after this, and succeeded")
             }
             Rank::Fallback => finding(Severity::Warning),
+            _ if fails_later && sighting.is_warning() => finding(Severity::Warning).fact("run", WENT_ON),
             _ if scan.is_green_after(sighting.last_line) => finding(Severity::Warning)
                 .fact("run", "tests passed after this and none failed; they may have run without the GPU"),
             _ => finding(Severity::Error),
@@ -443,6 +444,11 @@ mod tests {
         assert_eq!(explain(FALLBACK.as_bytes()).findings[0].finding.severity, Severity::Warning);
         let explanation = explain(format!("{FALLBACK}ValueError: Shapes are incompatible\n").as_bytes());
         assert!(!explanation.has_cause());
+        assert_eq!(explanation.last_error.unwrap().line, 2);
+
+        let old_driver = "UserWarning: The NVIDIA driver on your system is too old (found version 11040)\n";
+        let explanation = explain(format!("{old_driver}TypeError: pad() takes 1 argument\n").as_bytes());
+        assert_eq!(explanation.findings[0].finding.severity, Severity::Warning);
         assert_eq!(explanation.last_error.unwrap().line, 2);
     }
 }

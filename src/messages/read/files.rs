@@ -68,9 +68,10 @@ fn about(seen: &Seen, word: &str) -> Option<Clue> {
         clue.fixes =
             vec![format!("install the 64-bit {}, and put it first on the loader's path", part.head()).into()];
     }
-    // CuPy lists these with the libraries that it needs, and does without them.
-    let is_cupys_extra =
-        part.head().entry().extra.is_none() && seen.is_of("cupy") && seen.says(" -> not found");
+    // CuPy lists these with the libraries that it needs, and its build tries them, but it does without.
+    let is_in_cupys_list = seen.is_of("cupy") && seen.says(" -> not found");
+    let is_cupys_probe = seen.is_near(regex!("-- Configuring Module: "));
+    let is_cupys_extra = part.head().entry().extra.is_none() && (is_in_cupys_list || is_cupys_probe);
     // DeepSpeed tries this link at every start, to see whether it can.
     let is_deepspeeds_probe = matches!(name, "-lcufile" | "cufile.lib")
         && seen.is_near(regex!(r"compiler_compat|-laio|aio\.lib|test\.c|(?i:deepspeed)"));
