@@ -201,6 +201,10 @@ impl Seen {
         if let Some(module) = self.module() {
             return Project::of_module(module);
         }
+        // A program of its own that holds libtorch cannot be mended with pip.
+        if self.is_near(regex!(r"frame #[0-9]+: [\w-]+\(\) \[0x")) && !self.is_near(regex!("python")) {
+            return None;
+        }
         // Words that any program might use are not given to whichever speaks next.
         let following = if self.message.phrases.is_empty() { 0 } else { 5 };
         let neighbours = self.before.lines().rev().take(8).chain(self.after.lines().take(following));

@@ -118,7 +118,7 @@ pub fn find(line: &str) -> Option<Range<usize>> {
         r"(?i-u)cannot open shared|no such file|(?:, needed by [!-~]+ )?not found|(?:cannot|can't|could not|couldn't) be (?:found|loaded|opened|located)|cannot found|is missing|(?:does not|doesn't) exist|not recognized as|not installed|file too short|invalid ELF header|wrong ELF class|file not recognized"
     );
     let leads_name = regex!(
-        r"(?i-u)(?:cannot|can't|can not|could not|couldn't|unable to|failed to|failure|error|fail to) (?:dynamically )?(?:find(?:ing)?|load(?:ing)?|open(?:ing)?|dlopen|locate|link|launch|invoke|execute|run)\b|could not open source file|no such file or directory:|command not found:|which: no|\bmissing\b|NotFoundException:|depends on"
+        r"(?i-u)(?:cannot|can't|can not|could not|couldn't|unable to|failed to|failure|error|fail to) (?:dynamically )?(?:find(?:ing)?|load(?:ing)?|open(?:ing)?|dlopen|locate|link|launch|invoke|execute|run)\b|could not open source file|no such file or directory:|command not found:|which: no|no rule to make target|\bmissing\b|NotFoundException:|depends on"
     );
     for found in follows_name.find_iter(line) {
         let before = words(&line[..found.start()], 0);

@@ -147,6 +147,9 @@ pub fn no_image(seen: &Seen, mut clue: Clue) -> Clue {
                 clue.fix(format!("for a GTX 9 or 10, a P100 or a V100: {for_old}"));
             }
         }
+        if project.is_some_and(Project::is_torch) {
+            clue.note("note", "PyTorch also reports this for an extension's kernel; if `torch.ones(1).cuda() + 1` works, the extension is the one to replace");
+        }
         clue.fix(format!("install a build of {} that supports this GPU: for a new GPU a newer one, and for an old GPU an older one", seen.who()));
         if project.is_none_or(|project| !project.is_torch()) {
             clue.fix("if it compiles kernels as it runs, give it a toolkit that supports this GPU, and clear its cache");
