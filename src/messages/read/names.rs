@@ -96,10 +96,11 @@ pub fn identify(word: &str) -> Option<(Named, Spelling)> {
 fn words(text: &str, offset: usize) -> Vec<Range<usize>> {
     let word = regex!(r"-?[A-Za-z0-9_/\\$%.][A-Za-z0-9_./\\$%{}+*-]*(?:\[0-9\])?");
     let place = |found: regex::Match| {
-        // CMake's variables, such as CUDNN_LIBRARY, begin with the name.
         let word = found.as_str().trim_end_matches('.');
-        let length = word.find("_LIB").or(word.find("_INCLUDE")).unwrap_or(word.len());
-        offset + found.start()..offset + found.start() + length
+        // CMake's variables, such as CUDNN_LIBRARY, begin with the name. A path with such a folder ends with it.
+        let is_path = word.contains(['/', '\\']);
+        let stem = word.find("_LIB").or(word.find("_INCLUDE")).filter(|_| !is_path);
+        offset + found.start()..offset + found.start() + stem.unwrap_or(word.len())
     };
     word.find_iter(text).map(place).filter(|place| !place.is_empty()).collect()
 }
