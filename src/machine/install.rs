@@ -205,12 +205,8 @@ impl<'a> Install<'a> {
         let Some(python) = &self.machine.python else { return format!("pip {words}{yes} {packages}") };
         let interpreter = quote(python.interpreter());
         if python.installer == Installer::Uv && self.machine.system.lacks_uv {
-            // uv puts no pip into its environments unless it is asked to.
-            let first = match self.machine.package("pip") {
-                Some(_) => String::new(),
-                None => format!("{interpreter} -m ensurepip && "),
-            };
-            return format!("{first}{interpreter} -m pip {words}{yes} {packages}");
+            // uv puts no pip into its environments.
+            return format!("{interpreter} -m ensurepip && {interpreter} -m pip {words}{yes} {packages}");
         }
         if python.installer == Installer::Uv {
             return format!("uv pip {words} --python {interpreter} {packages}");
