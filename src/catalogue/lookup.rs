@@ -23,6 +23,11 @@ impl Named {
         Self { part, version, majors }
     }
 
+    /// The part, by a name that tells no version.
+    pub fn unversioned(part: Part) -> Self {
+        Self::new(part, None)
+    }
+
     /// The major release of CUDA, if the name leaves only one.
     pub fn major(&self) -> Option<u32> {
         match self.majors[..] {

@@ -111,7 +111,7 @@ fn wrapped_messages_in(statement: &Statement) -> Vec<&'static Message> {
 }
 
 fn kinds_in(text: &str) -> impl Iterator<Item = &'static Message> {
-    let kinds = MESSAGES.iter().filter(|message| message.phrases.is_empty());
+    let kinds = MESSAGES.iter().filter(|message| message.is_kind());
     kinds.filter(|kind| kind.find(text.as_bytes(), 0..text.len()).is_some())
 }
 

@@ -2,7 +2,8 @@
 
 use super::facts::Topic;
 use super::{Clue, Seen};
-use crate::cuda::Code;
+use crate::cuda::compat::runs_major;
+use crate::cuda::{Code, Release};
 use crate::util::regex;
 
 impl Seen {
@@ -19,34 +20,36 @@ impl Seen {
         if !clue.lists("cpu-build") || !self.project().is_some_and(|project| project.base().is_torch()) {
             return;
         }
-        let is_for_cpus = self.facts.count(Topic::CpuTorch) > 0;
         // A log that shows two builds is one of an installation, and does not tell which of them ran.
         let has_several = self.facts.values(Topic::TorchBuild).count() > 1
             || self.facts.count(Topic::Built) > 0
             || self.is_near(regex!("Uninstalling torch|but you have torch"));
-        match (is_for_cpus, self.torch_build().filter(|_| !has_several)) {
-            (true, None) if !has_several => {
-                clue.settle_on(
-                    "cpu-build",
-                    Code::CpuOnlyBuild,
-                    "this PyTorch is a build for CPUs: its version ends in +cpu",
-                );
+        if has_several {
+            return;
+        }
+        let is_for_cpus = self.facts.count(Topic::CpuTorch) > 0;
+        match (is_for_cpus, self.torch_build()) {
+            (true, None) => {
+                let summary = "this PyTorch is a build for CPUs: its version ends in +cpu";
+                clue.settle_on("cpu-build", Code::CpuOnlyBuild, summary);
             }
             (false, Some(build)) => {
                 clue.rule_out("cpu-build");
-                match self.driver_major() {
-                    Some(driver) if driver < build.major => {
-                        let summary = format!(
-                            "PyTorch was built for CUDA {build}, and the driver runs only CUDA {driver}"
-                        );
-                        clue.settle_on("old-driver", Code::DriverTooOld, summary);
-                        self.offer_older_build(clue, Some(driver));
-                    }
-                    Some(_) => clue.rule_out("old-driver"),
-                    None => {}
-                }
+                self.narrow_by_driver(clue, build);
             }
             _ => {}
+        }
+    }
+
+    fn narrow_by_driver(&self, clue: &mut Clue, build: Release) {
+        let Some(driver) = self.driver_major() else { return };
+        if runs_major(Release::new(driver, 0), build.major) {
+            clue.rule_out("old-driver");
+        } else {
+            let summary =
+                format!("PyTorch was built for CUDA {build}, and the driver runs only CUDA {driver}");
+            clue.settle_on("old-driver", Code::DriverTooOld, summary);
+            self.offer_older_build(clue, Some(driver));
         }
     }
 }

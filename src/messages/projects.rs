@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::table::fix_from;
+use super::versions::USUAL_MAJOR;
 use super::{Clue, Seen};
 use crate::cuda::{Arch, Fix, Release, history};
 use crate::util::regex;
@@ -68,7 +69,11 @@ impl Project {
     }
 
     pub fn with_id(id: &str) -> &'static Self {
-        PROJECTS.iter().find(|project| project.id == id).expect("the table has it")
+        Self::known(id).expect("the table has it")
+    }
+
+    fn known(id: &str) -> Option<&'static Self> {
+        PROJECTS.iter().find(|project| project.id == id)
     }
 
     pub fn is_torch(&self) -> bool {
@@ -192,21 +197,16 @@ impl Seen {
 
     /// The project that failed, if it is one that we know.
     pub(super) fn project(&self) -> Option<&'static Project> {
-        if let Some(id) = &self.message.package
-            && self.module().is_some()
-            && let Some(project) = PROJECTS.iter().find(|project| project.id == *id)
-        {
-            return Some(project);
-        }
+        let named = self.message.package.as_deref().and_then(Project::known);
         if let Some(module) = self.module() {
-            return Project::of_module(module);
+            return named.or(Project::of_module(module));
         }
         // A program of its own that holds libtorch cannot be mended with pip.
         if self.is_near(regex!(r"frame #[0-9]+: [\w-]+\(\) \[0x")) && !self.is_near(regex!("python")) {
             return None;
         }
         // Words that any program might use are not given to whichever speaks next.
-        let following = if self.message.phrases.is_empty() { 0 } else { 5 };
+        let following = if self.message.is_kind() { 0 } else { 5 };
         let neighbours = self.before.lines().rev().take(8).chain(self.after.lines().take(following));
         let lines = [self.line.as_str()].into_iter().chain(neighbours.filter(|line| !line.contains(">>> ")));
         let marked: Vec<_> = lines.flat_map(Project::marked_in).collect();
@@ -221,7 +221,6 @@ impl Seen {
         if self.is_near(regex!("DLL dependencies:|api-ms-win-crt-heap\\S+ -> ")) {
             return Some(Project::with_id("cupy"));
         }
-        let named = PROJECTS.iter().find(|project| Some(&project.id) == self.message.package.as_ref());
         named.or(self.own_project()).or(marked.first().copied())
     }
 
@@ -269,11 +268,8 @@ impl Seen {
             (_, Some(major)) if major < history::OLDEST_WHEEL.major => {}
             (Some(project), Some(major)) => clue.prefer(project.build_for(major, self.gpu())),
             (Some(project), None) => {
-                let older = history::NEWEST.major - 1;
-                clue.fix(format!(
-                    "if nvidia-smi shows CUDA {older}: {}",
-                    project.build_for(older, self.gpu())
-                ));
+                let build = project.build_for(USUAL_MAJOR, self.gpu());
+                clue.fix(format!("if nvidia-smi shows CUDA {USUAL_MAJOR}: {build}"));
             }
             (None, _) => {}
         }

@@ -9,9 +9,10 @@ use regex::Regex;
 use super::facts::Facts;
 use super::pattern::Pattern;
 use super::table::{MESSAGES, Message, fix_from};
+use super::versions::USUAL_MAJOR;
 use super::{Cause, Clue, Expect, read};
 use crate::catalogue::Part;
-use crate::cuda::{Arch, Fix, history};
+use crate::cuda::{Arch, Fix};
 use crate::util::{regex, unique};
 
 /// How far above its text the label of one of CMake's messages may be.
@@ -167,7 +168,7 @@ impl Seen {
             ("who", _) => self.who(),
             ("base", _) => self.project().map_or_else(|| self.who(), |project| project.base().name.clone()),
             // JAX, CuPy and the like are no longer published for older releases.
-            ("cuda", _) => self.major_to_install().max(history::NEWEST.major - 1).to_string(),
+            ("cuda", _) => self.major_to_install().max(USUAL_MAJOR).to_string(),
             ("wheel", Some(id)) => self.wheel_of(Part::named(id.as_str())).unwrap_or_default(),
             (name, _) => self.groups.get(name).cloned().unwrap_or(found[0].to_owned()),
         };

@@ -73,11 +73,10 @@ impl Seen {
                 && (suspect.only_if.is_none() || shows(&suspect.only_if))
         };
         let mut causes: Vec<_> = self.message.causes.iter().filter(|listed| fits(listed.suspect())).collect();
-        let is_without_torch =
-            self.project().is_some_and(|project| !project.is_torch() && !project.extends_torch);
-        causes.sort_by_key(|listed| {
+        let is_without_torch = || self.project().is_some_and(|project| !project.base().is_torch());
+        causes.sort_by_cached_key(|listed| {
             let suspect = listed.suspect();
-            (suspect.only_if.is_none(), !shows(&suspect.first_if), suspect.of_torch && is_without_torch)
+            (suspect.only_if.is_none(), !shows(&suspect.first_if), suspect.of_torch && is_without_torch())
         });
         causes.into_iter().map(|listed| self.candidate(listed)).collect()
     }

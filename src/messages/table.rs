@@ -123,9 +123,14 @@ impl Message {
         MESSAGES.iter().find(|message| message.id.as_deref() == Some(id)).expect("an entry of the table")
     }
 
+    /// It describes a kind of trouble in any words, and is tried only in the close reading.
+    pub fn is_kind(&self) -> bool {
+        self.phrases.is_empty()
+    }
+
     /// It knows only the speaker or the kind of failure, and yields to any other entry.
     pub fn is_general(&self) -> bool {
-        self.general || self.phrases.is_empty()
+        self.general || self.is_kind()
     }
 }
 

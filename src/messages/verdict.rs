@@ -102,7 +102,7 @@ impl Sighting {
 fn keep_earliest_kinds(all: &mut Vec<(Clue, &Sighting)>) {
     let place = |sighting: &Sighting| {
         let message = sighting.seen.message;
-        message.phrases.is_empty().then_some((sighting.first_line, std::ptr::from_ref(message)))
+        message.is_kind().then_some((sighting.first_line, std::ptr::from_ref(message)))
     };
     let kinds: Vec<_> = all.iter().filter_map(|(_, sighting)| place(sighting)).collect();
     all.retain(|(_, sighting)| {

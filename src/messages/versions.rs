@@ -6,6 +6,9 @@ use crate::catalogue::{Named, Part};
 use crate::cuda::{Arch, Release, history, numbers, products};
 use crate::util::regex;
 
+/// The major release of CUDA that most packages and machines have.
+pub const USUAL_MAJOR: u32 = history::NEWEST.major - 1;
+
 impl Seen {
     /// What the log says on a topic: around the message if it does there, else anywhere.
     fn on<T>(&self, topic: Topic, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
@@ -59,30 +62,25 @@ impl Seen {
     /// The major release of CUDA to install a framework for, which brings its own libraries: that of the packages in
     /// the log, else the driver's, else the commonest. The driver is never too old for it, nor the GPU dropped from it.
     pub(super) fn major_to_install(&self) -> u32 {
-        let shown =
-            self.major_in_names().or(self.torch_build().map(|build| build.major)).or(self.driver_major());
+        let of_driver = self.driver_major();
+        let shown = self.major_in_names().or(self.torch_build().map(|build| build.major)).or(of_driver);
         let of_gpu = self.gpu().and_then(history::last_release_with).map(|release| release.major);
-        let limits = [self.driver_major(), of_gpu].into_iter().flatten();
-        limits.fold(shown.unwrap_or(history::NEWEST.major - 1), u32::min)
+        let limits = [of_driver, of_gpu].into_iter().flatten();
+        limits.fold(shown.unwrap_or(USUAL_MAJOR), u32::min)
     }
 
     /// The wheel of a part for the release that the log shows, or for the commonest if that has none.
     pub(super) fn wheel_of(&self, part: Part) -> Option<String> {
-        let major = self.major_for(&Named { part, version: None, majors: Vec::new() });
-        part.wheel(major).or_else(|| part.wheel(history::NEWEST.major - 1))
+        let major = self.major_for(&Named::unversioned(part));
+        part.wheel(major).or_else(|| part.wheel(USUAL_MAJOR))
     }
 
     /// The major release of CUDA to install a part for: the one in its name, else the log's, else the commonest.
     pub(super) fn major_for(&self, named: &Named) -> u32 {
         let fits = |major: &u32| named.majors.is_empty() || named.majors.contains(major);
-        let usual = Some(history::NEWEST.major - 1);
-        self.major_in_names()
-            .filter(fits)
-            .or(self.installed_major())
-            .filter(fits)
-            .or(usual.filter(fits))
-            .or(named.majors.last().copied())
-            .unwrap_or(history::NEWEST.major)
+        let wanted = [self.major_in_names(), self.installed_major(), Some(USUAL_MAJOR)];
+        let fitting = wanted.into_iter().flatten().find(fits);
+        fitting.or(named.majors.last().copied()).unwrap_or(history::NEWEST.major)
     }
 }
 

@@ -39,7 +39,7 @@ pub fn header(seen: &Seen, name: &str, part: Part) -> Clue {
         Rank::Root,
         format!("the compiler did not find {name}, a header of {owner}"),
     );
-    let major = seen.major_for(&Named { part, version: None, majors: Vec::new() });
+    let major = seen.major_for(&Named::unversioned(part));
     let is_toolkits = head.entry().extra.is_some();
     if head.id() == "cccl" && seen.installed_major().is_none_or(|major| major >= 13) {
         clue.fix("with CUDA 13, add the toolkit's include/cccl to the include path: Thrust, CUB and libcu++ moved there");

@@ -5,6 +5,7 @@ use super::names::{Spelling, find, find_anywhere, identify};
 use crate::catalogue::{Form, Named, Part};
 use crate::cuda::{Code, Fix, history, numbers};
 use crate::messages::mention::is_only_a_warning;
+use crate::messages::versions::USUAL_MAJOR;
 use crate::messages::{Clue, Rank, Seen};
 use crate::util::regex;
 use crate::util::text::{join, quote};
@@ -23,14 +24,12 @@ pub fn missing_in_any_words(seen: &Seen) -> Option<Clue> {
 }
 
 fn about(seen: &Seen, word: &str) -> Option<Clue> {
-    let (mut named, spelling) = identify(word)?;
+    let (named, spelling) = identify(word)?;
     let part = named.part;
     // cuda-pathfinder lists the names of each release that would do.
     let takes_several = regex!(r"\.so\.[0-9]+ or lib").is_match(&seen.line);
-    let word = if takes_several { &part.entry().file } else { word };
-    if takes_several {
-        named = Named { part, version: None, majors: Vec::new() };
-    }
+    let (named, word) =
+        if takes_several { (Named::unversioned(part), part.entry().file.as_str()) } else { (named, word) };
     let name = match spelling {
         Spelling::Header => word.rsplit("include/").next().unwrap_or(word),
         _ => word.rsplit(['/', '\\']).next().unwrap_or(word).trim_end_matches(".*[0-9]"),
@@ -264,8 +263,7 @@ fn wheel_on_path(seen: &Seen, part: Part, major: u32, own_release: Option<u32>) 
 
 /// For a log that does not show which release is installed.
 fn other_build(seen: &Seen, named: &Named) -> Fix {
-    let newest = history::NEWEST.major;
-    let likely = if named.majors.contains(&(newest - 1)) { newest } else { newest - 1 };
+    let likely = if named.majors.contains(&USUAL_MAJOR) { history::NEWEST.major } else { USUAL_MAJOR };
     match seen.project() {
         Some(project)
             if project.has_builds() && !named.majors.is_empty() && !named.majors.contains(&likely) =>

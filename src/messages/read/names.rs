@@ -69,15 +69,14 @@ pub enum Spelling {
 }
 
 pub fn identify(word: &str) -> Option<(Named, Spelling)> {
-    let unversioned = |part| Named { part, version: None, majors: Vec::new() };
     if let Some(name) = word.strip_prefix("-l").or(word.strip_suffix(".lib")) {
-        return Some((unversioned(catalogue::by_link_name(name)?), Spelling::LinkName));
+        return Some((Named::unversioned(catalogue::by_link_name(name)?), Spelling::LinkName));
     }
     if let Some(named) = catalogue::by_file(word.trim_end_matches("[0-9]").trim_end_matches(['*', '.'])) {
         return Some((named, Spelling::File));
     }
     if word.contains(['.', '/']) {
-        return Some((unversioned(catalogue::by_header(word)?), Spelling::Header));
+        return Some((Named::unversioned(catalogue::by_header(word)?), Spelling::Header));
     }
     // "CUDA not found" may mean anything, and "libcuda not found" cannot.
     // NVLink joins GPUs, and nvlink is the linker.
@@ -89,7 +88,7 @@ pub fn identify(word: &str) -> Option<(Named, Spelling)> {
     let part = catalogue::by_link_name(stem)
         .or_else(by_title)
         .or_else(|| catalogue::by_link_name(&stem.to_ascii_lowercase()))?;
-    Some((unversioned(part), Spelling::Bare))
+    Some((Named::unversioned(part), Spelling::Bare))
 }
 
 /// The words of a text with their places, without the quotes and punctuation around them.

@@ -163,7 +163,7 @@ fn of_library(seen: &Seen, readable: &str, part: Part) -> Clue {
             format!("use the {head} that it was built with, or build it again with this one"),
         );
     }
-    clue.subject = Some(Named { part, version: None, majors: Vec::new() });
+    clue.subject = Some(Named::unversioned(part));
     clue
 }
 
